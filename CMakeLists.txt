@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.24)
+project(meshir VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MESHIR_ENABLE_PYTHON "Build the Python package" ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A wheel cannot hold the symlink that a versioned library needs.
+set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(GNUInstallDirs)
+include(MeshirFindMLIR)
+include(MeshirLibrary)
+
+add_subdirectory(dialect/mesh)
+add_subdirectory(lib)
+if(MESHIR_ENABLE_PYTHON)
+  add_subdirectory(python)
+endif()
+add_subdirectory(tools)
+if(NOT SKBUILD)
+  add_subdirectory(test)
+  include(MeshirPackage)
+endif()

@@ -1,0 +1,3 @@
+#include "mlir/IR/Dialect.h"
+
+#include "dialect/mesh/MeshDialect.h.inc"

@@ -1,0 +1,16 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+
+add_mlir_public_c_api_library(MeshCAPI
+  ${sources}
+
+  DISABLE_INSTALL
+  DEPENDS
+  MeshIncGen
+
+  LINK_LIBS PUBLIC
+  MeshPipelines
+  MeshRuntime
+  MLIRCAPIIR
+  MLIRLspServerLib
+  MLIROptLib
+)

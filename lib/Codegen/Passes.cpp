@@ -1,0 +1,2 @@
+#include "lib/Codegen/Passes.h"
+void mlir::mesh::registerCodegenDialects(DialectRegistry &) {}

@@ -1,0 +1,1 @@
+#include "lib/Matmul/Passes.h"

@@ -1,0 +1,1 @@
+#include "lib/Partition/Passes.h"

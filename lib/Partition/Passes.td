@@ -1,0 +1,6 @@
+#ifndef MESHIR_LIB_PARTITION_PASSES_TD
+#define MESHIR_LIB_PARTITION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+#endif // MESHIR_LIB_PARTITION_PASSES_TD

@@ -1,0 +1,20 @@
+meshir_add_library(MeshPipelines
+  Pipelines.cpp
+  Registration.cpp
+
+  LINK_LIBS
+  MeshAnalysis
+  MeshCodegen
+  MeshMatmul
+  MeshPartition
+  MeshPropagation
+  MeshSimplify
+  MLIRAffineDialect
+  MLIRComplexDialect
+  MLIRControlFlowDialect
+  MLIRFuncInlinerExtension
+  MLIRLinalgTransforms
+  MLIRTensorInferTypeOpInterfaceImpl
+  MLIRTransforms
+  MLIRUBDialect
+)

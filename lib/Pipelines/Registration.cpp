@@ -1,0 +1,62 @@
+#include "lib/Pipelines/Registration.h"
+
+#include "dialect/mesh/MeshDialect.h"
+#include "lib/Analysis/Passes.h"
+#include "lib/Codegen/Passes.h"
+#include "lib/Matmul/Passes.h"
+#include "lib/Partition/Passes.h"
+#include "lib/Pipelines/Pipelines.h"
+#include "lib/Propagation/Passes.h"
+#include "lib/Simplify/Passes.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Transforms/Passes.h"
+
+#include <mutex>
+
+using namespace mlir;
+
+void mesh::registerDialects(DialectRegistry &registry) {
+  registry.insert<MeshDialect, affine::AffineDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, complex::ComplexDialect,
+                  func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
+                  scf::SCFDialect, tensor::TensorDialect, ub::UBDialect>();
+  func::registerInlinerExtension(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerCodegenDialects(registry);
+}
+
+void mesh::registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerTransformsPasses();
+    registerConvertElementwiseToLinalgPass();
+    registerLinalgElementwiseOpFusionPass();
+    registerLinalgGeneralizeNamedOpsPass();
+
+    registerMeshAnalysisPasses();
+    registerMeshPropagationPasses();
+    registerMeshPartitionPasses();
+    registerMeshSimplifyPasses();
+    registerMeshMatmulPasses();
+    registerMeshCodegenPasses();
+
+    PassPipelineRegistration<SpmdOptions>(
+        "mesh-spmd", "Propagate shardings, partition and simplify",
+        buildSpmdPipeline);
+    PassPipelineRegistration<>("mesh-compile",
+                               "Lower per-device functions to the LLVM dialect",
+                               buildCompilePipeline);
+  });
+}

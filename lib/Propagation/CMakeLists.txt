@@ -1,0 +1,8 @@
+meshir_add_library(MeshPropagation
+  Passes.cpp
+
+  PASSES
+  LINK_LIBS
+  MeshDialect
+  MLIRPass
+)

@@ -1,0 +1,1 @@
+#include "lib/Propagation/Passes.h"

@@ -1,0 +1,6 @@
+meshir_add_library(MeshRules
+  Empty.cpp
+
+  LINK_LIBS
+  MeshDialect
+)

@@ -1,0 +1,5 @@
+meshir_add_library(MeshRuntime
+  Empty.cpp
+
+  NO_MLIR
+)

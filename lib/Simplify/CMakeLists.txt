@@ -1,0 +1,8 @@
+meshir_add_library(MeshSimplify
+  Passes.cpp
+
+  PASSES
+  LINK_LIBS
+  MeshDialect
+  MLIRPass
+)

@@ -1,0 +1,1 @@
+#include "lib/Simplify/Passes.h"

@@ -1,0 +1,3 @@
+#include "python/bindings/Module.h"
+
+void meshir::bindDialect(nanobind::module_ &) {}

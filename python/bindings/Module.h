@@ -1,0 +1,14 @@
+#ifndef MESHIR_PYTHON_BINDINGS_MODULE_H
+#define MESHIR_PYTHON_BINDINGS_MODULE_H
+
+#include "mlir/Bindings/Python/Nanobind.h"
+
+namespace meshir {
+
+void bindDialect(nanobind::module_ &m);
+void bindAnalysis(nanobind::module_ &m);
+void bindRuntime(nanobind::module_ &m);
+
+} // namespace meshir
+
+#endif // MESHIR_PYTHON_BINDINGS_MODULE_H

@@ -1,0 +1,3 @@
+#include "python/bindings/Module.h"
+
+void meshir::bindRuntime(nanobind::module_ &) {}

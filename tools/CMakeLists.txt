@@ -1,0 +1,18 @@
+foreach(tool mesh-opt mesh-lsp-server)
+  add_executable(${tool} ${tool}/${tool}.cpp)
+  set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+  if(MESHIR_ENABLE_PYTHON)
+    target_link_libraries(${tool} PRIVATE MeshirPythonCAPI)
+    set_target_properties(${tool} PROPERTIES INSTALL_RPATH "$ORIGIN")
+    install(TARGETS ${tool} DESTINATION meshir/mlir/_mlir_libs COMPONENT python)
+  else()
+    target_link_libraries(${tool} PRIVATE MeshCAPI)
+    set_target_properties(${tool} PROPERTIES INSTALL_RPATH "${LLVM_LIBRARY_DIR}")
+    install(TARGETS ${tool} COMPONENT development)
+  endif()
+
+  if(SKBUILD)
+    install(PROGRAMS launcher.py DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME ${tool} COMPONENT python)
+  endif()
+endforeach()

@@ -1,0 +1,3 @@
+#include "lib/CAPI/Tools.h"
+
+int main(int argc, char **argv) { return meshirLspServerMain(argc, argv); }

@@ -1,0 +1,3 @@
+#include "lib/CAPI/Tools.h"
+
+int main(int argc, char **argv) { return meshirOptMain(argc, argv); }
