@@ -75,8 +75,8 @@ void meshirFree(Device *device, void *memory);
 /// Fails the run with `message`, in which the last "{}" stands for `value`.
 [[noreturn]] void meshirFail(Device *device, const char *message,
                              int64_t value);
-/// Leaves the run if it was interrupted or another device failed. It costs a
-/// load. Call it in each trip of a user's loop and between long kernels.
+/// Leaves the run if it was interrupted or another device failed. It is cheap:
+/// call it in each trip of a user's loop and between long kernels.
 void meshirPoll(Device *device);
 
 // In the collectives G is the size of the group, and `block` is the extent of

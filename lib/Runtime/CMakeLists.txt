@@ -1,5 +1,19 @@
+find_package(Threads REQUIRED)
+
 meshir_add_library(MeshRuntime
-  Empty.cpp
+  Abi.cpp
+  Device.cpp
+  Exchange.cpp
+  Group.cpp
+  Launcher.cpp
+  Memory.cpp
+  Reduce.cpp
+  Team.cpp
+  ThreadTransport.cpp
 
   NO_MLIR
+  LINK_LIBS Threads::Threads
 )
+
+# GCC vectorizes loops of unknown length only at -O3.
+set_source_files_properties(Reduce.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -1,0 +1,99 @@
+#include "lib/Runtime/Device.h"
+
+#include <ctime>
+
+using namespace mlir::mesh::runtime;
+
+/// The time, read quickly enough for each trip of a loop.
+static std::chrono::nanoseconds getCoarseTime() {
+#ifdef CLOCK_MONOTONIC_COARSE
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) +
+         std::chrono::nanoseconds(now.tv_nsec);
+#else
+  return std::chrono::steady_clock::now().time_since_epoch();
+#endif
+}
+
+Run::Run(Transport &transport, std::function<bool()> isInterrupted)
+    : transport(transport), isInterrupted(std::move(isInterrupted)),
+      lastCheck(getCoarseTime()) {}
+
+void Run::stop(std::string reason) {
+  if (!stopped.exchange(true))
+    firstReason = std::move(reason);
+}
+
+void Run::checkInterrupt() {
+  if (!isOnCallingThread() || hasStopped())
+    return;
+  std::chrono::nanoseconds now = getCoarseTime();
+  if (now - lastCheck < kPollInterval)
+    return;
+  lastCheck = now;
+  if (isInterrupted && isInterrupted())
+    stop("the run was interrupted");
+}
+
+bool Run::account(int64_t bytes) {
+  int64_t limit = getMachineMemory();
+  return bytes <= limit && (usedBytes += bytes) <= limit;
+}
+
+void Device::execute(Run &run, Entry entry, const Buffer *arguments) {
+  currentRun = &run;
+  if (setjmp(exit) == 0) {
+    if (!run.hasStopped())
+      entry(this, arguments);
+  }
+  temporaries.clear();
+  run.transport.retire(*this);
+}
+
+void Device::fail(const std::string &message) {
+  currentRun->stop(message + " (on device " + std::to_string(index) + ")");
+}
+
+Block Device::allocate(int64_t bytes, const char *purpose) {
+  if (bytes < 0) {
+    fail(std::string("the size of ") + purpose + " overflows 64 bits");
+    return nullptr;
+  }
+  Block block = currentRun->account(bytes) ? allocateBlock(bytes) : nullptr;
+  if (!block)
+    fail("out of memory: cannot allocate " + std::to_string(bytes) +
+         " bytes for " + purpose);
+  return block;
+}
+
+void *Device::allocateResult(int64_t number, int64_t rank, const int64_t *shape,
+                             int64_t bytes) {
+  if (results.size() <= static_cast<size_t>(number))
+    results.resize(number + 1);
+  results[number] = {allocate(bytes, "a result"), {shape, shape + rank}};
+  return results[number].data.get();
+}
+
+void *Device::getWorkspace(int64_t bytes) {
+  if (!workspace || bytes != workspaceBytes) {
+    workspace.reset();
+    workspace = allocate(bytes, "intermediate values");
+    workspaceBytes = bytes;
+  } else {
+    currentRun->account(bytes);
+  }
+  return workspace.get();
+}
+
+void *Device::allocateTemporary(int64_t bytes) {
+  Block block = allocate(bytes, "an intermediate value");
+  void *data = block.get();
+  temporaries[data] = {std::move(block), bytes};
+  return data;
+}
+
+void Device::freeTemporary(void *data) {
+  if (auto node = temporaries.extract(data))
+    currentRun->account(-node.mapped().second);
+}

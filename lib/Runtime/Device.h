@@ -1,0 +1,98 @@
+#ifndef MESHIR_LIB_RUNTIME_DEVICE_H
+#define MESHIR_LIB_RUNTIME_DEVICE_H
+
+#include "lib/Runtime/Memory.h"
+#include "lib/Runtime/Transport.h"
+
+#include <atomic>
+#include <chrono>
+#include <csetjmp>
+#include <functional>
+#include <string>
+#include <thread>
+#include <unordered_map>
+
+namespace mlir::mesh::runtime {
+
+/// How often the calling thread asks whether the user has interrupted a run.
+constexpr std::chrono::milliseconds kPollInterval{100};
+
+/// What the devices in this process share during one call.
+class Run {
+public:
+  /// `isInterrupted` is only ever called on the thread that makes the Run.
+  Run(Transport &transport, std::function<bool()> isInterrupted);
+
+  /// Makes every device leave at its next chance. The first reason is kept.
+  void stop(std::string reason);
+  bool hasStopped() const { return stopped.load(std::memory_order_relaxed); }
+  /// Why the run stopped. Valid once all devices have left.
+  const std::string &getReason() const { return firstReason; }
+
+  bool isOnCallingThread() const {
+    return std::this_thread::get_id() == callingThread;
+  }
+  /// On the calling thread, and at most once per kPollInterval, stops the run
+  /// if it was interrupted.
+  void checkInterrupt();
+
+  /// Counts `bytes` as used, or as freed if negative. Returns false if the run
+  /// would outgrow the machine: the kernel may grant each device's memory
+  /// singly, and then kill the process for touching all of it.
+  bool account(int64_t bytes);
+
+  Transport &transport;
+
+private:
+  std::function<bool()> isInterrupted;
+  std::thread::id callingThread = std::this_thread::get_id();
+  std::chrono::nanoseconds lastCheck;
+  std::atomic<bool> stopped{false};
+  std::atomic<int64_t> usedBytes{0};
+  std::string firstReason;
+};
+
+struct Result {
+  Block data;
+  std::vector<int64_t> shape;
+};
+
+/// The state of one device. It owns all the memory that generated code uses,
+/// so that a call can be abandoned at any point.
+class Device {
+public:
+  explicit Device(int64_t index) : index(index) {}
+
+  /// Calls `entry` on this thread.
+  void execute(Run &run, Entry entry, const Buffer *arguments);
+  /// Abandons the call, by returning from `execute`. No frame in between may
+  /// have anything to destroy.
+  [[noreturn]] void leave() { std::longjmp(exit, 1); }
+  /// Stops the run, naming this device.
+  void fail(const std::string &message);
+
+  /// These return null after stopping the run.
+  Block allocate(int64_t bytes, const char *purpose);
+  void *allocateResult(int64_t number, int64_t rank, const int64_t *shape,
+                       int64_t bytes);
+  void *getWorkspace(int64_t bytes);
+  void *allocateTemporary(int64_t bytes);
+  void freeTemporary(void *data);
+
+  std::vector<Result> takeResults() { return std::move(results); }
+  Run &getRun() const { return *currentRun; }
+
+  const int64_t index;
+
+private:
+  Run *currentRun = nullptr;
+  std::jmp_buf exit;
+  Block workspace;
+  int64_t workspaceBytes = 0;
+  std::vector<Result> results;
+  std::unordered_map<void *, std::pair<Block, int64_t>> temporaries;
+};
+
+} // namespace mlir::mesh::runtime
+
+#endif // MESHIR_LIB_RUNTIME_DEVICE_H

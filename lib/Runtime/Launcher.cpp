@@ -1,0 +1,46 @@
+#include "lib/Runtime/Launcher.h"
+
+#include "lib/Runtime/Team.h"
+#include "lib/Runtime/ThreadTransport.h"
+
+using namespace mlir::mesh::runtime;
+
+Launcher::Devices Launcher::takeDevices() {
+  Devices devices;
+  {
+    std::lock_guard lock(mutex);
+    devices.swap(idleDevices);
+  }
+  devices.reserve(numDevices);
+  for (int64_t i = devices.size(); i < numDevices; ++i)
+    devices.emplace_back(firstDevice + i);
+  return devices;
+}
+
+Outcome Launcher::call(const Buffer *const *arguments, Transport *transport,
+                       std::function<bool()> isInterrupted) {
+  std::unique_ptr<Team> team = Team::acquire(numDevices);
+  if (!team)
+    return {"the system refuses a thread for each of " +
+                std::to_string(numDevices) + " devices",
+            {}};
+
+  Devices devices = takeDevices();
+  ThreadTransport sharedMemory(numDevices);
+  Run run(transport ? *transport : sharedMemory, std::move(isInterrupted));
+  team->run(
+      numDevices,
+      [&](int64_t i) { devices[i].execute(run, entry, arguments[i]); },
+      [&] { run.checkInterrupt(); });
+  Team::recycle(std::move(team));
+  if (run.hasStopped())
+    return {run.getReason(), {}};
+
+  Outcome outcome;
+  outcome.results.reserve(numDevices);
+  for (Device &device : devices)
+    outcome.results.push_back(device.takeResults());
+  std::lock_guard lock(mutex);
+  idleDevices.swap(devices);
+  return outcome;
+}

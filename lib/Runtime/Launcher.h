@@ -1,0 +1,44 @@
+#ifndef MESHIR_LIB_RUNTIME_LAUNCHER_H
+#define MESHIR_LIB_RUNTIME_LAUNCHER_H
+
+#include "lib/Runtime/Device.h"
+
+#include <mutex>
+
+namespace mlir::mesh::runtime {
+
+struct Outcome {
+  /// Empty if the call succeeded.
+  std::string error;
+  /// For each device in this process, its results.
+  std::vector<std::vector<Result>> results;
+};
+
+/// Calls a per-device function on the devices of this process, and keeps their
+/// workspaces between calls. Several threads may call at once.
+class Launcher {
+public:
+  /// This process has `numDevices` devices, from `firstDevice` on.
+  Launcher(Entry entry, int64_t firstDevice, int64_t numDevices)
+      : entry(entry), firstDevice(firstDevice), numDevices(numDevices) {}
+
+  /// `arguments` holds the argument list of each device. A null `transport`
+  /// stands for shared memory, for which all devices must be in this process.
+  Outcome call(const Buffer *const *arguments, Transport *transport,
+               std::function<bool()> isInterrupted);
+
+private:
+  using Devices = std::vector<Device>;
+
+  Devices takeDevices();
+
+  const Entry entry;
+  const int64_t firstDevice, numDevices;
+  std::mutex mutex;
+  /// Those of the last call that succeeded, unless a call is using them.
+  Devices idleDevices;
+};
+
+} // namespace mlir::mesh::runtime
+
+#endif // MESHIR_LIB_RUNTIME_LAUNCHER_H
