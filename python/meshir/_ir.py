@@ -1,0 +1,97 @@
+"""Contexts, locations and diagnostics, as every part of the package uses them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from meshir._errors import Error, user_frame
+from meshir.mlir import ir
+
+_DIALECTS = ["arith", "func", "linalg", "math", "mesh", "scf", "tensor"]
+
+
+def new_context() -> ir.Context:
+    """A context for one program and those derived from it; their constants die with it."""
+    context = ir.Context(load_on_create_dialects=_DIALECTS)
+    # Diagnostic handlers need the GIL, which the thread that runs the passes holds.
+    context.enable_multithreading(False)
+    return context
+
+
+def file_location(file: str, line: int, context: ir.Context | None = None) -> ir.Location:
+    # A path may hold surrogates, which the bindings refuse.
+    return ir.Location.file(file.encode(errors="replace").decode(), line, 0, context=context)
+
+
+def caller_location(context: ir.Context | None = None) -> ir.Location:
+    """The user's file and line, in `context` or else the current one."""
+    frame = user_frame()
+    if frame is None:
+        return ir.Location.unknown(context=context)
+    return file_location(frame.f_code.co_filename, frame.f_lineno, context)
+
+
+def format_location(location: ir.Location) -> str:
+    """`file:line`, with the column if there is one; empty if `location` names no file."""
+    if location.is_a_file():
+        column = f":{location.start_col}" if location.start_col else ""
+        return f"{location.filename}:{location.start_line}{column}"
+    if location.is_a_name():
+        return format_location(location.child_loc)
+    if location.is_a_callsite():
+        return format_location(location.callee)
+    if location.is_a_fused():
+        return next(filter(None, map(format_location, location.locations)), "")
+    return ""
+
+
+def _format_diagnostic(diagnostic: Any, severity: str = "error") -> str:
+    """Formats an `ir.Diagnostic` or an `ir.DiagnosticInfo` with its notes."""
+    parts = (format_location(diagnostic.location), severity, diagnostic.message)
+    notes = [
+        _format_diagnostic(note, "note")
+        for note in diagnostic.notes
+        if not note.message.startswith("see current operation")
+    ]
+    return "\n".join([": ".join(filter(None, parts)), *notes])
+
+
+@contextmanager
+def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
+    """Raises one `Error`, headed by `failure`, with all errors emitted in the block.
+
+    Remarks and warnings are dropped. An exception that the block raises after an error was
+    emitted is taken to be its consequence, and is replaced.
+    """
+    errors: list[str] = []
+
+    def collect(diagnostic: ir.Diagnostic) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append(_format_diagnostic(diagnostic))
+        return True
+
+    handler = context.attach_diagnostic_handler(collect)
+    try:
+        yield
+    except ir.MLIRError as error:
+        errors += [_format_diagnostic(info) for info in error.error_diagnostics]
+        errors = errors or [error.message]
+    except Exception:
+        if not errors:
+            raise
+    finally:
+        handler.detach()
+    if errors:
+        raise Error("\n".join([f"{failure}:", *errors])) from None
+
+
+def clone_module(module: ir.Module) -> ir.Module:
+    """A copy in the same context, which passes may change without touching the user's IR."""
+    copy = ir.Module.create(module.operation.location)
+    attributes = module.operation.attributes
+    for index in range(len(attributes)):
+        copy.operation.attributes[attributes[index].name] = attributes[index].attr
+    end = ir.InsertionPoint(copy.body)
+    for op in module.body:
+        op.operation.clone(end)
+    return copy

@@ -1,0 +1,180 @@
+"""The types of values, and how NumPy's element types map to MLIR's."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from meshir._errors import Error
+from meshir._mesh import Axis, PartitionSpec, as_axes, as_tuple, is_integer
+from meshir.mlir import ir
+
+MAX_RANK = 32
+
+DType = np.dtype[Any]
+bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+
+_FLOATS = {
+    np.dtype(np.float16): ir.F16Type,
+    bfloat16: ir.BF16Type,
+    np.dtype(np.float32): ir.F32Type,
+    np.dtype(np.float64): ir.F64Type,
+}
+_INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+_DTYPES = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
+
+
+def as_dtype(value: Any) -> DType:
+    """The supported dtype that `value` names, in the host's byte order."""
+    try:
+        dtype = np.dtype(value)
+        return _DTYPES[dtype if dtype.isnative else dtype.newbyteorder("=")]
+    except (KeyError, TypeError, ValueError):
+        supported = ", ".join(dtype.name for dtype in _DTYPES)
+        name = value.name if isinstance(value, np.dtype) else repr(value)
+        raise Error(f"dtype {name} is not supported; use one of {supported}") from None
+
+
+def is_float(dtype: DType) -> bool:
+    """Unlike NumPy's own tests, this counts bfloat16."""
+    return dtype in _FLOATS
+
+
+def widened(dtype: DType) -> DType:
+    """The type in which `dtype` accumulates: float32 for narrow floats, else itself."""
+    return np.dtype(np.float32) if dtype.itemsize == 2 and is_float(dtype) else dtype
+
+
+def element_type(dtype: DType, context: ir.Context | None = None) -> ir.Type:
+    if is_float(dtype):
+        return _FLOATS[dtype].get(context=context)
+    width = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    return ir.IntegerType.get_signless(width, context=context)
+
+
+def tensor_type(
+    shape: Sequence[int | None], dtype: DType, context: ir.Context | None = None
+) -> ir.RankedTensorType:
+    sizes = [ir.ShapedType.get_dynamic_size() if size is None else size for size in shape]
+    location = ir.Location.unknown(context=context)
+    return ir.RankedTensorType.get(sizes, element_type(dtype, context), loc=location)
+
+
+def dtype_of(type: ir.Type, unsigned: bool = False) -> DType:
+    """The dtype of a scalar type or of a tensor's elements. `index` is int64."""
+    if isinstance(type, ir.RankedTensorType):
+        type = type.element_type
+    if isinstance(type, ir.IndexType):
+        return np.dtype(np.int64)
+    if isinstance(type, ir.IntegerType) and type.width == 1:
+        return np.dtype(np.bool_)
+    if isinstance(type, ir.IntegerType) and type.width in (8, 16, 32, 64):
+        return np.dtype(f"{'u' if unsigned or type.is_unsigned else 'i'}{type.width // 8}")
+    for dtype, kind in _FLOATS.items():
+        if isinstance(type, kind):
+            return dtype
+    raise Error(f"{type} has no dtype; use i1, i8, i16, i32, i64, index, f16, bf16, f32 or f64")
+
+
+def shape_of(type: ir.Type) -> tuple[Any, ...]:
+    """The shape of a tensor type, with `None` for dynamic sizes; `()` for a scalar type."""
+    sizes = type.shape if isinstance(type, ir.RankedTensorType) else ()
+    return tuple(None if size < 0 else size for size in sizes)
+
+
+def check_limits(shape: Sequence[int | None], dtype: DType) -> None:
+    if len(shape) > MAX_RANK:
+        raise Error(f"a tensor of rank {len(shape)} exceeds the limit of {MAX_RANK}")
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
+        raise Error(f"the size of {format_type(shape, dtype)} overflows the limit of 64 bits")
+
+
+def format_type(shape: Sequence[int | None], dtype: DType) -> str:
+    """As messages spell a type: `float32[8,256]`."""
+    return f"{dtype.name}[{','.join('?' if size is None else str(size) for size in shape)}]"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ManualAxisType:
+    """The state of a value along the manual axes; it is invariant along those not listed."""
+
+    varying: frozenset[Axis]
+    unreduced: frozenset[Axis]
+    reduced: frozenset[Axis]
+
+    def __init__(self, varying: Any = (), unreduced: Any = (), reduced: Any = ()) -> None:
+        seen: frozenset[Axis] = frozenset()
+        for name, value in (("varying", varying), ("unreduced", unreduced), ("reduced", reduced)):
+            axes = frozenset(as_axes(value))
+            if shared := axes & seen:
+                raise Error(
+                    "varying, unreduced and reduced must be disjoint, "
+                    f"but axis {min(shared, key=str)!r} is in two of them"
+                )
+            seen |= axes
+            object.__setattr__(self, name, axes)
+
+    def cotangent(self) -> "ManualAxisType":
+        """The type of a gradient with respect to a value of this type."""
+        return ManualAxisType(self.varying, self.reduced, self.unreduced)
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{name}={{{', '.join(sorted(map(repr, axes)))}}}"
+            for name, axes in vars(self).items()
+            if axes
+        ]
+        return f"ManualAxisType({', '.join(parts)})"
+
+
+INVARIANT = ManualAxisType()
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ShapedArray:
+    """The type of a value. It stands in for an argument when a function is traced."""
+
+    shape: tuple[Any, ...]
+    dtype: DType
+    spec: PartitionSpec | None
+    manual_type: ManualAxisType
+
+    def __init__(
+        self,
+        shape: Sequence[int | None] | int,
+        dtype: Any,
+        spec: PartitionSpec | None = None,
+        manual_type: ManualAxisType = INVARIANT,
+    ) -> None:
+        sizes = as_tuple(shape)
+        if not all(size is None or (is_integer(size) and size >= 0) for size in sizes):
+            raise Error(f"a shape holds non-negative integers, not {shape!r}")
+        if not isinstance(spec, PartitionSpec | None):
+            raise Error(f"spec must be a P(...) or None, not {spec!r}")
+        if not isinstance(manual_type, ManualAxisType):
+            raise Error(f"manual_type must be a ManualAxisType, not {manual_type!r}")
+        object.__setattr__(self, "shape", tuple(s if s is None else int(s) for s in sizes))
+        object.__setattr__(self, "dtype", as_dtype(dtype))
+        object.__setattr__(self, "spec", spec)
+        object.__setattr__(self, "manual_type", manual_type)
+        check_limits(self.shape, self.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def vma(self) -> frozenset[Axis]:
+        """The manual axes along which the value varies."""
+        return self.manual_type.varying
+
+    def __repr__(self) -> str:
+        parts = [format_type(self.shape, self.dtype)]
+        if self.spec is not None:
+            parts.append(repr(self.spec))
+        if self.manual_type != INVARIANT:
+            parts.append(repr(self.manual_type))
+        return f"ShapedArray({', '.join(parts)})"
