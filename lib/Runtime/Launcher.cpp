@@ -8,7 +8,7 @@ using namespace mlir::mesh::runtime;
 Launcher::Devices Launcher::takeDevices() {
   Devices devices;
   {
-    std::lock_guard lock(mutex);
+    std::lock_guard<std::mutex> lock(mutex);
     devices.swap(idleDevices);
   }
   devices.reserve(numDevices);
@@ -40,7 +40,7 @@ Outcome Launcher::call(const Buffer *const *arguments, Transport *transport,
   outcome.results.reserve(numDevices);
   for (Device &device : devices)
     outcome.results.push_back(device.takeResults());
-  std::lock_guard lock(mutex);
+  std::lock_guard<std::mutex> lock(mutex);
   idleDevices.swap(devices);
   return outcome;
 }

@@ -31,7 +31,7 @@ static IdleTeams &getIdleTeams() {
 std::unique_ptr<Team> Team::acquire(int64_t numTasks) {
   std::unique_ptr<Team> team;
   IdleTeams &idle = getIdleTeams();
-  if (std::lock_guard lock(idle.mutex); !idle.teams.empty()) {
+  if (std::lock_guard<std::mutex> lock(idle.mutex); !idle.teams.empty()) {
     team = std::move(idle.teams.back());
     idle.teams.pop_back();
   }
@@ -45,14 +45,14 @@ std::unique_ptr<Team> Team::acquire(int64_t numTasks) {
 
 void Team::recycle(std::unique_ptr<Team> team) {
   IdleTeams &idle = getIdleTeams();
-  std::lock_guard lock(idle.mutex);
+  std::lock_guard<std::mutex> lock(idle.mutex);
   if (idle.teams.size() < kMaxIdleTeams)
     idle.teams.push_back(std::move(team));
 }
 
 Team::~Team() {
   {
-    std::lock_guard lock(mutex);
+    std::lock_guard<std::mutex> lock(mutex);
     isClosing = true;
   }
   summoned.notify_all();
@@ -78,7 +78,7 @@ bool Team::addThread() {
 }
 
 void Team::serve() {
-  std::unique_lock lock(mutex);
+  std::unique_lock<std::mutex> lock(mutex);
   while (true) {
     summoned.wait(lock, [&] { return numSummoned > 0 || isClosing; });
     if (isClosing)
@@ -107,7 +107,7 @@ void Team::work(std::unique_lock<std::mutex> &lock, int64_t numHelpers) {
 
 void Team::run(int64_t numTasks, const std::function<void(int64_t)> &task,
                const std::function<void()> &onIdle) {
-  std::unique_lock lock(mutex);
+  std::unique_lock<std::mutex> lock(mutex);
   currentTask = &task;
   nextTask = 0;
   endTask = numUnfinished = numTasks;
