@@ -69,8 +69,11 @@ struct Extreme {
   template <typename T>
   T operator()(T a, T b) const {
     bool keepA = IsMax ? a > b : a < b;
-    if constexpr (std::is_floating_point_v<T>)
-      keepA |= std::isnan(a) | ((a == b) & (std::signbit(a) != IsMax));
+    if constexpr (std::is_floating_point_v<T>) {
+      // Without short circuits, so that loops vectorize.
+      bool isNan = std::isnan(a), winsTie = std::signbit(a) != IsMax;
+      keepA |= isNan | ((a == b) & winsTie);
+    }
     return keepA ? a : b;
   }
 };
