@@ -1,0 +1,181 @@
+"""The state of a running trace: where ops go, and which line they are blamed on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from meshir._errors import Error, user_frame
+from meshir._ir import file_location
+from meshir._mesh import Layout, Mesh
+from meshir._types import INVARIANT, DType, ManualAxisType, check_limits, element_type
+from meshir.mlir import ir
+
+MAX_DEPTH = 256
+MESH_SYMBOL = "mesh"
+
+_trace: ContextVar["Trace | None"] = ContextVar("trace", default=None)
+_reference_mesh: ContextVar[Mesh | None] = ContextVar("reference_mesh", default=None)
+
+
+class Scope:
+    """A block being traced. Its values may be used until it is closed."""
+
+    def __init__(self, trace: "Trace", block: ir.Block, depth: int) -> None:
+        self.trace = trace
+        self.block = block
+        self.depth = depth
+        self.is_open = True
+
+
+class Trace:
+    """Appends ops to a function. They are made by name, which spares us importing dialects."""
+
+    def __init__(self, mesh: Mesh, body: ir.Block) -> None:
+        self.mesh = mesh
+        self.scope = Scope(self, body, 0)
+        self.point = ir.InsertionPoint(body)
+        # Set where the running line is known already, or is not the one to blame.
+        self.fixed_location: ir.Location | None = None
+        # `shard_map` replaces this while its body is traced.
+        self.manual_type_of: Callable[[ir.Value], ManualAxisType] = lambda value: INVARIANT
+        self._cache: dict[Any, Any] = {}
+
+    def cached(self, make: Callable[..., Any], *args: Any) -> Any:
+        """`make(*args)`, computed once per trace: types and attributes belong to its context."""
+        key = (make, args)
+        if (result := self._cache.get(key)) is None:
+            result = self._cache[key] = make(*args)
+        return result
+
+    def type(self, shape: tuple[int, ...], dtype: DType) -> ir.Type:
+        return self.cached(_tensor_type, shape, dtype)
+
+    def sharding(self, layout: Layout) -> ir.Attribute:
+        return self.cached(_sharding, layout)
+
+    def location(self) -> ir.Location:
+        if self.fixed_location is not None:
+            return self.fixed_location
+        if (frame := user_frame()) is None:
+            return ir.Location.unknown()
+        return self.cached(file_location, frame.f_code.co_filename, frame.f_lineno)
+
+    def emit(
+        self,
+        name: str,
+        operands: Sequence[ir.Value] = (),
+        types: Sequence[ir.Type] = (),
+        attributes: dict[str, ir.Attribute] | None = None,
+        regions: int = 0,
+    ) -> Any:
+        """Appends the op `name`, with empty regions."""
+        return ir.Operation.create(
+            name, types, operands, attributes, None, regions, self.location(), self.point
+        )
+
+    def add_block(self, region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:
+        return ir.Block.create_at_start(region, types, [self.location()] * len(types))
+
+    @contextmanager
+    def inside(self, block: ir.Block) -> Iterator[ir.Block]:
+        """Traces into `block`. Values from outside may be used there, but not the reverse."""
+        outer = self.scope, self.point
+        if self.scope.depth >= MAX_DEPTH:
+            raise Error(f"loops, branches and regions nest past the limit of {MAX_DEPTH}")
+        self.scope = Scope(self, block, self.scope.depth + 1)
+        self.point = ir.InsertionPoint(block)
+        try:
+            yield block
+        finally:
+            self.scope.is_open = False
+            self.scope, self.point = outer
+
+    @contextmanager
+    def drafts(self) -> Iterator[Callable[[Sequence[ir.Type]], ir.Block]]:
+        """Gives a maker of blocks for an op whose type is known only once they are traced.
+
+        Blocks that are not moved to their op with `append_to` are erased at the end.
+        """
+        holders = []
+
+        def draft(types: Sequence[ir.Type]) -> ir.Block:
+            holders.append(self.emit("scf.execute_region", regions=1))
+            return self.add_block(holders[-1].regions[0], types)
+
+        try:
+            yield draft
+        finally:
+            for holder in reversed(holders):
+                holder.erase()
+
+    @contextmanager
+    def located(self, location: ir.Location) -> Iterator[None]:
+        """Gives `location` to the ops that the block emits."""
+        outer, self.fixed_location = self.fixed_location, location
+        try:
+            yield
+        finally:
+            self.fixed_location = outer
+
+
+def _tensor_type(shape: tuple[int, ...], dtype: DType) -> ir.Type:
+    check_limits(shape, dtype)
+    return ir.RankedTensorType.get(shape, element_type(dtype))
+
+
+def _sharding(layout: Layout) -> ir.Attribute:
+    split = [list(axes) for axes in layout.split]
+    while split and not split[-1]:
+        split.pop()
+    parts = [f"@{MESH_SYMBOL}", str(split or [[]])]
+    if layout.unreduced:
+        parts.append(f"partial = sum{list(layout.unreduced)}")
+    if layout.reduced:
+        parts.append(f"reduced = {list(layout.reduced)}")
+    return ir.Attribute.parse(f"#mesh.shard<{', '.join(parts)}>")
+
+
+def i64_array(values: Sequence[int]) -> ir.Attribute:
+    return ir.DenseI64ArrayAttr.get(list(values))
+
+
+def segment_sizes(*sizes: int) -> dict[str, ir.Attribute]:
+    return {"operandSegmentSizes": ir.DenseI32ArrayAttr.get(list(sizes))}
+
+
+def active_trace() -> Trace | None:
+    return _trace.get()
+
+
+def current_trace() -> Trace:
+    if (trace := _trace.get()) is None:
+        raise Error(
+            "a traced value is used after its function was traced, or on another thread; "
+            "return it from the function"
+        )
+    return trace
+
+
+def reference_mesh() -> Mesh | None:
+    """The mesh of the jitted function that `check` is running on NumPy, if there is one."""
+    return _reference_mesh.get()
+
+
+@contextmanager
+def tracing(trace: Trace) -> Iterator[Trace]:
+    scope, token = trace.scope, _trace.set(trace)
+    try:
+        yield trace
+    finally:
+        scope.is_open = False
+        _trace.reset(token)
+
+
+@contextmanager
+def running_reference(mesh: Mesh) -> Iterator[None]:
+    token = _reference_mesh.set(mesh)
+    try:
+        yield
+    finally:
+        _reference_mesh.reset(token)
