@@ -1,14 +1,44 @@
-set(LLVM_TARGET_DEFINITIONS MeshOps.td)
+set(LLVM_TARGET_DEFINITIONS MeshAttributes.td)
 mlir_tablegen(MeshDialect.h.inc -gen-dialect-decls -dialect=mesh)
 mlir_tablegen(MeshDialect.cpp.inc -gen-dialect-defs -dialect=mesh)
+mlir_tablegen(MeshEnums.h.inc -gen-enum-decls)
+mlir_tablegen(MeshEnums.cpp.inc -gen-enum-defs)
+mlir_tablegen(MeshAttributes.h.inc -gen-attrdef-decls -attrdefs-dialect=mesh)
+mlir_tablegen(MeshAttributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=mesh)
+set(LLVM_TARGET_DEFINITIONS MeshInterfaces.td)
+mlir_tablegen(MeshInterfaces.h.inc -gen-op-interface-decls)
+mlir_tablegen(MeshInterfaces.cpp.inc -gen-op-interface-defs)
+set(LLVM_TARGET_DEFINITIONS MeshOps.td)
+mlir_tablegen(MeshOps.h.inc -gen-op-decls)
+mlir_tablegen(MeshOps.cpp.inc -gen-op-defs)
 add_public_tablegen_target(MeshDialectIncGen)
 
 meshir_add_library(MeshDialect
+  Bytecode.cpp
+  Checks.cpp
+  ClusterOps.cpp
+  CollectiveOps.cpp
+  ComputeOps.cpp
+  DiscardableAttributes.cpp
+  Encodings.cpp
+  Geometry.cpp
+  MeshAttributes.cpp
   MeshDialect.cpp
+  MeshOps.cpp
+  PerDevice.cpp
+  ShardingOps.cpp
+  Syntax.cpp
 
   DEPENDS
   MeshDialectIncGen
 
   LINK_LIBS
+  MLIRArithDialect
+  MLIRCallInterfaces
+  MLIRDestinationStyleOpInterface
+  MLIRFunctionInterfaces
+  MLIRInferTypeOpInterface
   MLIRIR
+  MLIRSideEffectInterfaces
+  MLIRViewLikeInterface
 )

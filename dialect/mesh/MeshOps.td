@@ -1,5 +1,9 @@
-include "mlir/IR/OpBase.td"
-def Mesh_Dialect : Dialect {
-  let name = "mesh";
-  let cppNamespace = "::mlir::mesh";
-}
+#ifndef MESHIR_DIALECT_MESH_MESHOPS_TD
+#define MESHIR_DIALECT_MESH_MESHOPS_TD
+
+include "dialect/mesh/ClusterOps.td"
+include "dialect/mesh/CollectiveOps.td"
+include "dialect/mesh/ComputeOps.td"
+include "dialect/mesh/ShardingOps.td"
+
+#endif // MESHIR_DIALECT_MESH_MESHOPS_TD

@@ -1,0 +1,61 @@
+#include "dialect/mesh/Checks.h"
+
+#include "dialect/mesh/Geometry.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+FailureOr<ClusterOp> mesh::verifyMeshAxes(Operation *user,
+                                          FlatSymbolRefAttr name,
+                                          ArrayRef<int16_t> axes,
+                                          SymbolTableCollection *symbols) {
+  auto cluster =
+      symbols ? symbols->lookupNearestSymbolFrom<ClusterOp>(user, name)
+              : SymbolTable::lookupNearestSymbolFrom<ClusterOp>(user, name);
+  if (!cluster)
+    return emitError(user->getLoc())
+           << "Undefined required mesh symbol \"" << name.getValue() << "\".";
+  // When one op is verified alone, its cluster may not have been.
+  if (failed(cluster.verifyInvariants()))
+    return failure();
+
+  SmallVector<int16_t> sorted(axes);
+  llvm::sort(sorted);
+  if (std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end())
+    return emitError(user->getLoc(), "Mesh axes contains duplicate elements.");
+  for (int16_t axis : axes)
+    if (axis < 0 || axis >= cluster.getRank())
+      return emitError(user->getLoc())
+             << "0-based mesh axis index " << axis
+             << " is out of bounds. The referenced mesh \"" << name.getValue()
+             << "\" is of rank " << cluster.getRank() << ".";
+  return cluster;
+}
+
+FailureOr<ClusterOp> mesh::verifySharding(Operation *user,
+                                          MeshShardingAttr sharding,
+                                          RankedTensorType type,
+                                          SymbolTableCollection *symbols) {
+  if (failed(verifyTensorLimits(user, type)) ||
+      failed(
+          sharding.verifyEncoding(type.getShape(), type.getElementType(),
+                                  [&] { return emitError(user->getLoc()); })))
+    return failure();
+  return verifyMeshAxes(user, sharding.getCluster(), sharding.getAllAxes(),
+                        symbols);
+}
+
+LogicalResult mesh::verifyTensorLimits(Operation *user, RankedTensorType type) {
+  if (type.getRank() > kMaxTensorRank)
+    return emitError(user->getLoc()) << "a tensor has rank " << type.getRank()
+                                     << ", but the limit is " << kMaxTensorRank;
+  Type element = type.getElementType();
+  int64_t bytes = element.isIntOrFloat()
+                      ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
+                      : 8;
+  for (int64_t size : type.getShape())
+    if (size > 0 && llvm::MulOverflow(bytes, size, bytes))
+      return emitError(user->getLoc())
+             << "the size of " << type << " overflows the limit of 64 bits";
+  return success();
+}

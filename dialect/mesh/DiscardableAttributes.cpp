@@ -1,0 +1,110 @@
+// Verifies the `mesh.` attributes of ops, arguments and results.
+
+#include "dialect/mesh/Checks.h"
+#include "dialect/mesh/Geometry.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+LogicalResult MeshDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attr) {
+  StringRef name = attr.getName();
+  if (name == kPerDeviceAttrName) {
+    auto cluster = dyn_cast<FlatSymbolRefAttr>(attr.getValue());
+    if (!cluster || !isa<FunctionOpInterface>(op))
+      return op->emitError()
+             << name << " must be on a function and name a mesh";
+    return verifyMeshAxes(op, cluster, {}, nullptr);
+  }
+  if (name == kReasonAttrName && !isa<StringAttr>(attr.getValue()))
+    return op->emitError() << name << " must be a string";
+  if (llvm::is_contained(
+          {kShardingAttrName, kGlobalTypeAttrName, kUnsignedAttrName}, name))
+    return op->emitError() << name
+                           << " belongs on a function's argument or result";
+  return success();
+}
+
+namespace {
+/// An argument or a result of a function.
+struct Slot {
+  InFlightDiagnostic emitError() const {
+    return mlir::emitError(function->getLoc()) << kind << ' ' << index << ": ";
+  }
+
+  Operation *function;
+  StringRef kind;
+  unsigned index;
+  Type type;
+  DictionaryAttr attrs;
+};
+} // namespace
+
+/// A shard's type must follow from the global type and the sharding.
+static LogicalResult verifyGlobalType(const Slot &slot, Attribute value) {
+  auto attr = dyn_cast<TypeAttr>(value);
+  auto global = attr ? dyn_cast<RankedTensorType>(attr.getValue()) : nullptr;
+  auto sharding = slot.attrs.getAs<MeshShardingAttr>(kShardingAttrName);
+  if (!global || !sharding || !slot.function->hasAttr(kPerDeviceAttrName))
+    return slot.emitError()
+           << kGlobalTypeAttrName << " must be a ranked tensor type, and needs "
+           << kShardingAttrName << " and a function with "
+           << kPerDeviceAttrName;
+  FailureOr<ClusterOp> cluster =
+      verifySharding(slot.function, sharding, global, nullptr);
+  if (failed(cluster))
+    return failure();
+  RankedTensorType shard = getShardType(global, sharding, *cluster);
+  if (getElementTypeOrSelf(slot.type) != shard.getElementType() ||
+      failed(verifyCompatibleShape(slot.type, shard)))
+    return slot.emitError() << "a shard of " << global << " is " << shard
+                            << ", not " << slot.type;
+  return success();
+}
+
+static LogicalResult verifySlot(const Slot &slot, NamedAttribute attr) {
+  StringRef name = attr.getName();
+  if (name == kGlobalTypeAttrName)
+    return verifyGlobalType(slot, attr.getValue());
+  if (name == kShardingAttrName) {
+    auto sharding = dyn_cast<MeshShardingAttr>(attr.getValue());
+    auto tensor = dyn_cast<RankedTensorType>(slot.type);
+    if (!sharding)
+      return slot.emitError()
+             << name << " must be a #mesh.shard, but is " << attr.getValue();
+    if (!tensor)
+      return slot.emitError()
+             << name << " needs a ranked tensor, but the type is " << slot.type;
+    return verifySharding(slot.function, sharding, tensor, nullptr);
+  }
+  if (name == kUnsignedAttrName) {
+    if (!isa<UnitAttr>(attr.getValue()) ||
+        !getElementTypeOrSelf(slot.type).isSignlessInteger())
+      return slot.emitError() << name << " takes no value and needs integers, "
+                              << "but the type is " << slot.type;
+    return success();
+  }
+  return slot.emitError() << "unknown attribute " << name << "; expected "
+                          << kShardingAttrName << ", " << kGlobalTypeAttrName
+                          << " or " << kUnsignedAttrName;
+}
+
+LogicalResult MeshDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                    unsigned index,
+                                                    NamedAttribute attr) {
+  auto function = cast<FunctionOpInterface>(op);
+  return verifySlot({op, "argument", index, function.getArgumentTypes()[index],
+                     function.getArgAttrDict(index)},
+                    attr);
+}
+
+LogicalResult MeshDialect::verifyRegionResultAttribute(Operation *op, unsigned,
+                                                       unsigned index,
+                                                       NamedAttribute attr) {
+  auto function = cast<FunctionOpInterface>(op);
+  return verifySlot({op, "result", index, function.getResultTypes()[index],
+                     function.getResultAttrDict(index)},
+                    attr);
+}

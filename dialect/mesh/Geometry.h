@@ -1,0 +1,28 @@
+// The sizes of shards and of collectives' results.
+
+#ifndef MESHIR_DIALECT_MESH_GEOMETRY_H
+#define MESHIR_DIALECT_MESH_GEOMETRY_H
+
+#include "dialect/mesh/MeshOps.h"
+
+namespace mlir::mesh {
+
+inline constexpr int64_t kMaxTensorRank = 32;
+
+/// Returns `ceil(size / devices)`, which is dynamic if either is.
+int64_t getShardSize(int64_t size, int64_t devices);
+
+/// Returns the type of each device's part of `global`, padding included.
+RankedTensorType getShardType(RankedTensorType global,
+                              MeshShardingAttr sharding, ClusterOp mesh);
+
+/// Returns the shape that a collective over `groupSize` devices gives, or
+/// nothing if a size overflows. The dimensions must be in range.
+std::optional<SmallVector<int64_t>>
+getCollectiveShape(ArrayRef<int64_t> input, int64_t groupSize,
+                   std::optional<int64_t> cutDim,
+                   std::optional<int64_t> joinedDim);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_DIALECT_MESH_GEOMETRY_H

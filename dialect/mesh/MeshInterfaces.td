@@ -1,0 +1,25 @@
+#ifndef MESHIR_DIALECT_MESH_MESHINTERFACES_TD
+#define MESHIR_DIALECT_MESH_MESHINTERFACES_TD
+
+include "mlir/IR/Interfaces.td"
+
+def CollectiveOpInterface : OpInterface<"CollectiveOpInterface"> {
+  let cppNamespace = "::mlir::mesh";
+  let description = "An op that the members of a device group run together.";
+  let methods = [
+    InterfaceMethod<"Returns the mesh's name.",
+      "::mlir::FlatSymbolRefAttr", "getMeshAttr">,
+    InterfaceMethod<"Returns the axes that vary within a group.",
+      "::llvm::ArrayRef<int16_t>", "getMeshAxes">,
+    InterfaceMethod<"Returns this device's tensor.",
+      "::mlir::TypedValue<::mlir::RankedTensorType>", "getInput">,
+    InterfaceMethod<"Returns what this device gets.",
+      "::mlir::TypedValue<::mlir::RankedTensorType>", "getResult">,
+    InterfaceMethod<"Returns the dimension that is cut into a block per member.",
+      "std::optional<int64_t>", "getCutDim", (ins), "", "return std::nullopt;">,
+    InterfaceMethod<"Returns the dimension along which blocks are joined.",
+      "std::optional<int64_t>", "getJoinedDim", (ins), "", "return std::nullopt;">
+  ];
+}
+
+#endif // MESHIR_DIALECT_MESH_MESHINTERFACES_TD

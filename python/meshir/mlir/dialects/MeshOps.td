@@ -1,0 +1,1 @@
+include "dialect/mesh/MeshOps.td"

@@ -1,0 +1,3 @@
+"""The mesh dialect."""
+
+from ._mesh_ops_gen import *  # noqa: F403
