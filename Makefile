@@ -1,0 +1,47 @@
+# Each target first sets up what is missing: the environment, then the build.
+
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
+
+# clang-tidy reads only the C++ that differs from this revision.
+BASE ?= HEAD
+
+.PHONY: build configure demo test lint bench wheel clean
+
+build: configure
+	cmake --build build
+
+configure: .venv/installed
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja \
+	  -DPython_EXECUTABLE="$(BIN)/python" -DPython3_EXECUTABLE="$(BIN)/python" $(CMAKE_ARGS)
+
+.venv/installed: pyproject.toml
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
+	"$(BIN)/python" tools/develop.py
+	touch $@
+
+demo: build
+	"$(BIN)/python" examples/mlp.py
+
+test: build
+	"$(BIN)/lit" -sv build/test
+	"$(BIN)/pytest" -q
+
+lint: configure
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
+	cmake --build build --target MeshIncGen
+	"$(BIN)/python" tools/tidy.py $(BASE)
+
+bench: build
+	"$(BIN)/python" tools/bench
+
+wheel: .venv/installed
+	"$(BIN)/pip" wheel --no-deps --wheel-dir dist .
+
+clean:
+	rm -rf build dist
