@@ -1,6 +1,20 @@
 meshir_add_library(MeshReshard
-  Empty.cpp
+  Digits.cpp
+  Emitter.cpp
+  FactoredMeshes.cpp
+  Identity.cpp
+  Layout.cpp
+  MeshParts.cpp
+  Planner.cpp
+  Realign.cpp
+  Recut.cpp
+  Resharder.cpp
+  Schedule.cpp
+  Steps.cpp
 
   LINK_LIBS
   MeshDialect
+  MLIRArithDialect
+  MLIRLinalgDialect
+  MLIRTensorDialect
 )

@@ -1,0 +1,83 @@
+#ifndef MESHIR_LIB_RESHARD_EMITTER_H
+#define MESHIR_LIB_RESHARD_EMITTER_H
+
+#include "dialect/mesh/MeshOps.h"
+#include "lib/Reshard/FactoredMeshes.h"
+#include "lib/Reshard/Plan.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::mesh {
+
+/// Turns the steps of a plan into ops on a shard.
+class Emitter {
+public:
+  /// Collectives get `reason` as their `mesh.reason`.
+  Emitter(OpBuilder &builder, Location loc, const MeshParts &parts,
+          FactoredMeshes &meshes, StringRef reason)
+      : builder(builder), loc(loc), parts(parts), meshes(meshes),
+        reason(reason) {}
+
+  /// `pending` is how the source is reduced, and `gained` how the target is.
+  Value apply(const Step &step, Value shard, Partial pending, Partial gained);
+
+  Value realign(Value shard, int64_t dim, ArrayRef<Part> group,
+                const Recut &recut);
+
+  /// This device's position in `group`.
+  Value getPosition(ArrayRef<Part> group);
+
+  /// A tensor of `shape` with the element type of `like` and, where `shape` is
+  /// dynamic, its sizes. It is filled with `element` unless that is null.
+  Value getFilled(Value like, ArrayRef<int64_t> shape, TypedAttr element);
+
+private:
+  /// A collective over `group`, with the reason unless it moves nothing.
+  template <typename OpT, typename... Args>
+  Value create(Value input, ArrayRef<Part> group, Args... args) {
+    Factoring factoring = parts.factor(group, {});
+    return explain(OpT::create(builder, loc, input, meshes.get(factoring),
+                               factoring.axes, args...));
+  }
+
+  // In Emitter.cpp.
+  Value explain(Operation *collective);
+  /// By `pairs` if there are any, and else by `sourceParts`.
+  Value permute(Value value, ArrayRef<Part> group, ArrayRef<int64_t> pairs,
+                ArrayRef<Part> sourceParts);
+  Value move(const Step &step, Value viewed, Partial pending, Partial gained);
+  Value exchange(Value viewed, ArrayRef<Part> group, const View &view);
+  Value mask(Value shard, ArrayRef<Part> group, Partial kind);
+  Value expand(Value value, ArrayRef<int64_t> origins, ArrayRef<int64_t> shape);
+  Value collapse(Value value, ArrayRef<int64_t> origins);
+  Value transpose(Value value, ArrayRef<int64_t> permutation);
+  Value extract(Value value, int64_t dim, OpFoldResult start, int64_t length);
+  Value insert(Value piece, Value into, int64_t dim, OpFoldResult start);
+
+  // In Realign.cpp.
+  Value getWindow(Value value, int64_t dim, int64_t start, int64_t length);
+  Value lookUp(ArrayRef<int64_t> table, Value position);
+  Value shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
+                const Recut &recut, const RecutPlan &plan);
+
+  OpBuilder &builder;
+  Location loc;
+  const MeshParts &parts;
+  FactoredMeshes &meshes;
+  StringRef reason;
+};
+
+inline ArrayRef<int64_t> getShapeOf(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType()).getShape();
+}
+
+/// The shape of `tensor`, but with `length` in dimension `dim`.
+inline SmallVector<int64_t> getShapeWith(Value tensor, int64_t dim,
+                                         int64_t length) {
+  SmallVector<int64_t> shape(getShapeOf(tensor));
+  shape[dim] = length;
+  return shape;
+}
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RESHARD_EMITTER_H

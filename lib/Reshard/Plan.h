@@ -1,0 +1,65 @@
+#ifndef MESHIR_LIB_RESHARD_PLAN_H
+#define MESHIR_LIB_RESHARD_PLAN_H
+
+#include "lib/Reshard/MeshParts.h"
+#include "lib/Reshard/Recut.h"
+
+namespace mlir::mesh {
+
+/// A shard with some dimensions written as products, so that a collective can
+/// cut or join it at any digit of an index and not just the slowest.
+struct View {
+  /// For each dimension of the view, the shard's dimension that it comes from.
+  SmallVector<int64_t> origins;
+  SmallVector<int64_t> operandShape, resultShape;
+  /// The dimensions of the view that are cut, and joined, slowest first.
+  SmallVector<int64_t, 2> split, concat;
+};
+
+struct Step {
+  enum Kind {
+    AllSlice,
+    ReduceScatter,
+    AllToAll,
+    AllGather,
+    /// An all_gather that leaves the identity in place of others' blocks.
+    Embed,
+    AllReduce,
+    Permute,
+    /// Leaves the identity on all members of a group but the first.
+    Mask,
+    Realign,
+  };
+
+  Kind kind = AllSlice;
+  /// The device group.
+  PartList parts;
+  /// For `Permute`.
+  PartList sourceParts;
+  /// For the kinds up to `Embed`.
+  View view;
+  /// For `Realign`.
+  int64_t dim = 0;
+  Recut recut;
+};
+
+/// What a plan is judged by.
+struct Price {
+  /// Moved per device. Padded sizes may pass 64 bits, and doubles do not wrap.
+  double elements = 0;
+  int collectives = 0;
+
+  Price operator+(const Price &other) const {
+    return {elements + other.elements, collectives + other.collectives};
+  }
+  bool operator<(const Price &other) const {
+    return std::tie(elements, collectives) <
+           std::tie(other.elements, other.collectives);
+  }
+};
+
+using Plan = std::vector<Step>;
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RESHARD_PLAN_H

@@ -1,0 +1,36 @@
+#ifndef MESHIR_LIB_RESHARD_PLANNER_H
+#define MESHIR_LIB_RESHARD_PLANNER_H
+
+#include "lib/Reshard/Layout.h"
+#include "lib/Reshard/Plan.h"
+#include "llvm/ADT/DenseMap.h"
+
+namespace mlir::mesh {
+
+/// Finds how to get from one layout to another on a static mesh. It makes no
+/// IR, and its time depends on the number of prime factors of the device count,
+/// not on the count. With even sizes, no step of a plan holds more than the
+/// larger of the source and the target shard.
+class Planner {
+public:
+  Planner(ArrayRef<int64_t> meshShape, MeshParts::Grain grain)
+      : parts(meshShape, grain) {}
+
+  /// The price of the cheapest plan, whose steps are appended to `plan` if it
+  /// is given. A dynamic dimension counts as 1 and may not be split.
+  Price search(ArrayRef<int64_t> shape, const Layout &from, const Layout &to,
+               Plan *plan = nullptr);
+
+  /// `getRecutCost`, remembered.
+  int64_t getCost(const Recut &recut);
+
+  const MeshParts &getParts() const { return parts; }
+
+private:
+  MeshParts parts;
+  DenseMap<decltype(Recut().key()), int64_t> recutCosts;
+};
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RESHARD_PLANNER_H

@@ -1,0 +1,143 @@
+// Emits a change in where a dimension is cut.
+
+#include "lib/Reshard/Emitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+Value Emitter::realign(Value shard, int64_t dim, ArrayRef<Part> group,
+                       const Recut &recut) {
+  if (recut.isIdentity())
+    return shard;
+  if (recut.devices == 1)
+    return getWindow(shard, dim, recut.offset, recut.newChunk);
+  if (std::optional<RecutPlan> plan = planRecut(recut))
+    return shuffle(shard, dim, group, recut, *plan);
+
+  Value whole = create<AllGatherOp>(shard, group, dim);
+  whole = getWindow(whole, dim, recut.offset, recut.devices * recut.newChunk);
+  return create<AllSliceOp>(whole, group, dim);
+}
+
+/// `length` indices of a dimension from `start` on, padded where there are
+/// none.
+Value Emitter::getWindow(Value value, int64_t dim, int64_t start,
+                         int64_t length) {
+  int64_t begin = std::max<int64_t>(start, 0);
+  int64_t overlap = std::min(start + length, getShapeOf(value)[dim]) - begin;
+  if (overlap == length)
+    return extract(value, dim, builder.getIndexAttr(begin), length);
+  Value padded = getFilled(value, getShapeWith(value, dim, length),
+                           builder.getZeroAttr(getElementTypeOrSelf(value)));
+  if (overlap <= 0)
+    return padded;
+  return insert(extract(value, dim, builder.getIndexAttr(begin), overlap),
+                padded, dim, builder.getIndexAttr(begin - start));
+}
+
+Value Emitter::lookUp(ArrayRef<int64_t> table, Value position) {
+  if (llvm::all_equal(table))
+    return arith::ConstantIndexOp::create(builder, loc, table.front());
+  Value constant =
+      arith::ConstantOp::create(builder, loc, builder.getI64TensorAttr(table));
+  return arith::IndexCastOp::create(
+      builder, loc, builder.getIndexType(),
+      tensor::ExtractOp::create(builder, loc, constant, position));
+}
+
+namespace {
+/// Indices from `begin` up to `end` of a new chunk come from `shift` further on
+/// in the pool of all that the device has and has received.
+struct Source {
+  Value begin, end, shift;
+};
+} // namespace
+
+/// Fills `init` from `pool`. What no source covers copies the pool's index 0.
+static Value pick(OpBuilder &builder, Location loc, Value pool, Value init,
+                  int64_t dim, ArrayRef<Source> sources) {
+  size_t rank = getShapeOf(init).size();
+  Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
+  auto buildBody = [&](OpBuilder &nested, Location, ValueRange) {
+    ImplicitLocOpBuilder b(loc, nested);
+    SmallVector<Value> indices;
+    for (size_t d = 0; d < rank; ++d)
+      indices.push_back(linalg::IndexOp::create(b, d));
+    Value index = std::exchange(indices[dim], zero);
+    for (const Source &source : sources) {
+      Value isCovered = arith::AndIOp::create(
+          b,
+          arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
+                                source.begin),
+          arith::CmpIOp::create(b, arith::CmpIPredicate::slt, index,
+                                source.end));
+      indices[dim] = arith::SelectOp::create(
+          b, isCovered, arith::AddIOp::create(b, index, source.shift),
+          indices[dim]);
+    }
+    linalg::YieldOp::create(
+        b, tensor::ExtractOp::create(b, pool, indices).getResult());
+  };
+  auto picked = linalg::GenericOp::create(
+      builder, loc, init.getType(), ValueRange(), init,
+      builder.getMultiDimIdentityMap(rank),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      buildBody);
+  return picked.getResult(0);
+}
+
+/// Permutes the pieces that change hands, and assembles the new chunk.
+Value Emitter::shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
+                       const Recut &recut, const RecutPlan &plan) {
+  SmallVector<int64_t> shape = getShapeWith(shard, dim, recut.newChunk);
+  if (plan.kept.transfers.empty() && plan.rounds.empty())
+    return getFilled(shard, shape,
+                     builder.getZeroAttr(getElementTypeOrSelf(shard)));
+
+  Value position = getPosition(group);
+  // A window of `width` must lie inside the chunk, so it may start early.
+  auto getStart = [&](const Transfer &transfer, int64_t width) {
+    return std::min(transfer.from, recut.oldChunk - width);
+  };
+  auto send = [&](const Round &round) {
+    SmallVector<int64_t> starts(recut.devices,
+                                getStart(round.transfers.front(), round.width));
+    SmallVector<int64_t> pairs;
+    for (const Transfer &transfer : round.transfers) {
+      starts[transfer.sender] = getStart(transfer, round.width);
+      pairs.append({transfer.sender, transfer.receiver});
+    }
+    Value piece = extract(
+        shard, dim, getAsOpFoldResult(lookUp(starts, position)), round.width);
+    return permute(piece, group, pairs, /*sourceParts=*/{});
+  };
+
+  SmallVector<Value> pieces;
+  SmallVector<Source> sources;
+  int64_t poolSize = 0;
+  auto addToPool = [&](const Round &round, Value piece) {
+    int64_t width = getShapeOf(piece)[dim];
+    SmallVector<int64_t> begins(recut.devices), ends(begins), shifts(begins);
+    for (const Transfer &transfer : round.transfers) {
+      begins[transfer.receiver] = transfer.to;
+      ends[transfer.receiver] = transfer.to + transfer.length;
+      shifts[transfer.receiver] =
+          poolSize + transfer.from - getStart(transfer, width) - transfer.to;
+    }
+    sources.push_back({lookUp(begins, position), lookUp(ends, position),
+                       lookUp(shifts, position)});
+    pieces.push_back(piece);
+    poolSize += width;
+  };
+  if (!plan.kept.transfers.empty())
+    addToPool(plan.kept, shard);
+  for (const Round &round : plan.rounds)
+    addToPool(round, send(round));
+
+  Value pool = builder.createOrFold<tensor::ConcatOp>(loc, dim, pieces);
+  return pick(builder, loc, pool, getFilled(shard, shape, {}), dim, sources);
+}
