@@ -1,8 +1,12 @@
 meshir_add_library(MeshAnalysis
+  Cost.cpp
+  CostModel.cpp
   Passes.cpp
 
   PASSES
   LINK_LIBS
   MeshDialect
+  MLIRAnalysis
+  MLIRLinalgDialect
   MLIRPass
 )
