@@ -39,6 +39,8 @@ class Trace:
         self.fixed_location: ir.Location | None = None
         # `shard_map` replaces this while its body is traced.
         self.manual_type_of: Callable[[ir.Value], ManualAxisType] = lambda value: INVARIANT
+        # Traced Python integers, each with a type that an operator converted it to.
+        self.narrowed: list[tuple[Any, DType]] = []
         self._cache: dict[Any, Any] = {}
 
     def cached(self, make: Callable[..., Any], *args: Any) -> Any:

@@ -1,0 +1,244 @@
+"""Functions that are traced and compiled once for each signature."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meshir._array import ShardedArray
+from meshir._errors import Error
+from meshir._executable import Executable
+from meshir._mesh import Mesh, PartitionSpec, as_tuple
+from meshir._program import Program
+from meshir._trace import constrain, typeof
+from meshir._trace.context import MESH_SYMBOL, active_trace, reference_mesh
+from meshir._trace.function import Parameter, Traced, trace_function
+from meshir._trace.primitives import as_constant
+from meshir._trace.tracer import is_weak
+from meshir._trace.tree import Structure, broadcast_specs, flatten, paths, unflatten
+
+
+class _Call(NamedTuple):
+    """The arguments of a call. Slots are positions or keywords."""
+
+    leaves: list[Any]
+    structure: Structure  # Of a tuple with an entry for each of `slots`.
+    slots: Sequence[int | str]
+    statics: dict[int | str, Any]
+
+    def apply(self, function: Callable[..., Any], leaves: Sequence[Any]) -> Any:
+        values = dict(zip(self.slots, unflatten(self.structure, leaves), strict=True))
+        values |= self.statics
+        keywords = {slot: value for slot, value in values.items() if isinstance(slot, str)}
+        return function(*[values[i] for i in range(len(values) - len(keywords))], **keywords)
+
+
+def _static_key(value: Any) -> Any:
+    """Tells apart 1, 1.0 and True, and the two zeros: they are equal, but trace differently."""
+    if isinstance(value, tuple):
+        return type(value), *map(_static_key, value)
+    return type(value), repr(value) if isinstance(value, float | np.floating) else value
+
+
+def _leaf_key(leaf: Any) -> Any:
+    kind = type(leaf)
+    if kind is ShardedArray:
+        return leaf.shape, leaf.dtype, leaf.spec, leaf.mesh
+    if kind is np.ndarray:
+        return leaf.shape, leaf.dtype
+    return kind if kind in (bool, int, float) else typeof(leaf)
+
+
+def _check_specs(specs: Any, name: str) -> None:
+    for spec in flatten(specs)[0]:
+        if not isinstance(spec, PartitionSpec):
+            raise Error(f"{name} holds {spec!r}, where a P(...) or None is needed")
+
+
+class Jitted:
+    """What `jit` returns. A call gives `ShardedArray`s, nested as the function's result is."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        mesh: Mesh,
+        in_specs: Any,
+        out_specs: Any,
+        static_argnames: tuple[str, ...],
+        options: dict[str, Any],
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._mesh = mesh
+        self._in_specs = in_specs
+        self._out_specs = out_specs
+        self._static_argnames = static_argnames
+        self._options = options
+        self._compiled: dict[Any, tuple[Executable, Structure, Any]] = {}
+        self._compiling = threading.RLock()
+
+        name = str(getattr(function, "__name__", ""))
+        self._name = name if name.isidentifier() and name != MESH_SYMBOL else "main"
+        try:
+            self._signature = inspect.signature(function)
+        except ValueError:  # Some builtins have none.
+            self._signature = inspect.signature(lambda *args, **kwargs: None)
+        parameters = self._signature.parameters.values()
+        self._positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+            for name in static_argnames:
+                if name not in self._signature.parameters:
+                    raise Error(f"static_argnames has {name!r}, but {self._describe()} does not")
+
+    def __repr__(self) -> str:
+        return f"<jit of {self._describe()} on {self._mesh}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        call = self._bind(args, kwargs)
+        if (trace := active_trace()) is not None:
+            return self._inline(call, trace.mesh)
+        if reference_mesh() is not None:
+            return self._function(*args, **kwargs)
+
+        key = self._key(call)
+        executable, results, narrowed = self._compiled.get(key) or self._compile(key, call)
+        for position, dtype in narrowed:
+            as_constant(call.leaves[position], dtype)
+        values = executable(*call.leaves)
+        return unflatten(results, values if type(values) is tuple else (values,))
+
+    def trace(self, *args: Any, **kwargs: Any) -> Program:
+        """The global program for these arguments, any of which may be a `ShapedArray`."""
+        return Program(self._trace(self._bind(args, kwargs)).module, **self._options)
+
+    def _describe(self) -> str:
+        name = getattr(self._function, "__name__", "the function")
+        return f"{name}({', '.join(self._signature.parameters)})"
+
+    def _slot_name(self, slot: int | str) -> str:
+        if isinstance(slot, str):
+            return slot
+        return self._positional[slot] if slot < len(self._positional) else f"argument {slot}"
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+        if not kwargs and not self._static_argnames:
+            return _Call(*flatten(args), range(len(args)), {})
+        bound = self._check_arguments(args, kwargs)
+        values: dict[int | str, Any] = {**dict(enumerate(bound.args)), **bound.kwargs}
+        static_slots = [slot for slot in values if self._slot_name(slot) in self._static_argnames]
+        statics = {slot: values.pop(slot) for slot in static_slots}
+        return _Call(*flatten(tuple(values.values())), tuple(values), statics)
+
+    def _check_arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        try:
+            return self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise Error(f"bad call of {self._describe()}: {error}") from None
+
+    def _key(self, call: _Call) -> Any:
+        try:
+            key = call.structure, call.slots, *map(_leaf_key, call.leaves)
+        except Error:
+            self._parameters(call)  # Says which argument is at fault.
+            raise
+        for slot, value in call.statics.items():
+            try:
+                hash(value)
+            except TypeError:
+                name = self._slot_name(slot)
+                raise Error(f"static argument {name} must be hashable, not {value!r:.60}") from None
+            key += (slot, _static_key(value))
+        return key
+
+    def _compile(self, key: Any, call: _Call) -> tuple[Executable, Structure, Any]:
+        with self._compiling:
+            if key not in self._compiled:
+                module, results, narrowed = self._trace(call)
+                self._compiled[key] = Program(module, **self._options).compile(), results, narrowed
+            return self._compiled[key]
+
+    def _argument_specs(self, call: _Call) -> list[Any]:
+        specs, count = self._in_specs, len(call.slots)
+        if isinstance(specs, dict) and count == 1:
+            specs = (specs,)
+        elif isinstance(specs, list | tuple):
+            # Arguments that can only be given by keyword may go without a spec.
+            if len(specs) == sum(isinstance(slot, int) for slot in call.slots):
+                specs = (*specs, *[None] * (count - len(specs)))
+            if len(specs) != count:
+                raise Error(
+                    f"in_specs has {len(specs)} entries, but {self._describe()} got {count} "
+                    "arguments that are not static; give one entry for each"
+                )
+        return broadcast_specs(specs, call.structure, "in_specs")
+
+    def _parameters(self, call: _Call) -> list[Parameter]:
+        children = zip(call.slots, call.structure[2] if call.structure else (), strict=True)
+        names = [path for slot, child in children for path in paths(child, self._slot_name(slot))]
+        specs = self._argument_specs(call)
+        return list(map(self._parameter, names, call.leaves, specs))
+
+    def _parameter(self, name: str, leaf: Any, spec: PartitionSpec | None) -> Parameter:
+        try:
+            type = typeof(leaf)
+        except Error as error:
+            hint = "" if hasattr(leaf, "dtype") else "; list it in static_argnames"
+            raise Error(f"{name}: {error.message}{hint}") from None
+        if None in type.shape:
+            raise Error(f"{name} is {type}, but tracing needs every size")
+        if spec is None and getattr(leaf, "mesh", self._mesh) == self._mesh:
+            spec = type.spec
+        return Parameter(name, type.shape, type.dtype, is_weak(leaf), spec)
+
+    def _trace(self, call: _Call) -> Traced:
+        call.apply(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)
+        function = functools.partial(call.apply, self._function)
+        parameters = self._parameters(call)
+        return trace_function(function, self._name, self._mesh, parameters, self._out_specs)
+
+    def _inline(self, call: _Call, mesh: Mesh) -> Any:
+        """Inside another trace, the specs become constraints."""
+        if mesh != self._mesh:
+            raise Error(f"{self!r} is called while tracing for {mesh}; they must share one mesh")
+
+        def constrain_all(leaves: list[Any], specs: list[Any]) -> list[Any]:
+            pairs = zip(leaves, specs, strict=True)
+            return [x if spec is None else constrain(x, spec) for x, spec in pairs]
+
+        arguments = constrain_all(call.leaves, self._argument_specs(call))
+        leaves, structure = flatten(call.apply(self._function, arguments))
+        specs = broadcast_specs(self._out_specs, structure, "out_specs")
+        return unflatten(structure, constrain_all(leaves, specs))
+
+
+def jit(
+    fn: Callable[..., Any] | None = None,
+    *,
+    mesh: Mesh,
+    in_specs: Any = None,
+    out_specs: Any = None,
+    static_argnames: str | Sequence[str] = (),
+    implicit_collectives: bool = True,
+    backend: str | None = None,
+) -> Any:
+    """Makes a NumPy function run on the devices of `mesh`. Without `fn`, a decorator.
+
+    `in_specs` has an entry for each argument that is not static. A spec covers every array
+    below it; `None` takes a `ShardedArray`'s own, or else leaves the choice to the compiler.
+    With `implicit_collectives=False`, communication that no constraint asks for is an error.
+    """
+    if not isinstance(mesh, Mesh):
+        raise Error(f"mesh must be a Mesh, not {mesh!r}")
+    _check_specs(in_specs, "in_specs")
+    _check_specs(out_specs, "out_specs")
+    options = {"implicit_collectives": implicit_collectives, "backend": backend}
+
+    def decorate(function: Callable[..., Any]) -> Jitted:
+        if not callable(function):
+            raise Error(f"jit takes a function, not {function!r}")
+        return Jitted(function, mesh, in_specs, out_specs, as_tuple(static_argnames or ()), options)
+
+    return decorate if fn is None else decorate(fn)

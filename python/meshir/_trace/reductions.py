@@ -1,0 +1,227 @@
+"""Reductions, and the statistics, searches and running totals built from them."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from meshir._errors import Error
+from meshir._trace import kernels
+from meshir._trace.control import scan
+from meshir._trace.primitives import cast, elementwise, full, generic, reduce
+from meshir._trace.scalar import BOOL, FLOAT64, INT64, Scalar, loop_index
+from meshir._trace.shapes import with_shape
+from meshir._trace.tracer import Tracer, implements
+from meshir._types import DType, as_dtype, format_type, is_float, widened
+
+Axes = tuple[int, ...]
+
+
+def _axes(x: Tracer, axis: Any) -> Axes:
+    if axis is None or (x.ndim == 0 and axis in (0, -1)):
+        return tuple(range(x.ndim))
+    return normalize_axis_tuple(axis, x.ndim)
+
+
+def _keep(result: Tracer, x: Tracer, axes: Axes, keepdims: bool) -> Tracer:
+    if not keepdims:
+        return result
+    return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(x.shape)))
+
+
+def _total_dtype(x: Tracer, dtype: Any) -> DType:
+    if dtype is not None:
+        return as_dtype(dtype)
+    return x.dtype if is_float(x.dtype) else np.dtype(np.uint64 if x.dtype.kind == "u" else INT64)
+
+
+def _mean_dtype(x: Tracer, dtype: Any = None) -> DType:
+    if dtype is not None:
+        return as_dtype(dtype)
+    return x.dtype if is_float(x.dtype) else FLOAT64
+
+
+def _accumulable(x: Tracer, dtype: DType) -> Tracer:
+    return cast(cast(x, dtype), widened(dtype))
+
+
+def _total(
+    combine: Any,
+    identity: int,
+    a: Tracer,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tracer:
+    axes, dtype = _axes(a, axis), _total_dtype(a, dtype)
+    terms = _accumulable(_masked(a, where, identity), dtype)
+    result = reduce(combine, terms, axes, identity)
+    if initial is not None:
+        result = elementwise(combine, [result, initial], result.dtype, [result.dtype] * 2)
+    return _keep(cast(result, dtype), a, axes, keepdims)
+
+
+def _masked(x: Tracer, where: Any, identity: Any) -> Tracer:
+    if where is True:
+        return x
+    return elementwise(
+        lambda keeps, element: keeps.cast(BOOL).select(element, identity),
+        [np.broadcast_to(where, x.shape), x],
+        x.dtype,
+    )
+
+
+_sum = implements(np.sum)(functools.partial(_total, kernels.add, 0))
+implements(np.prod)(functools.partial(_total, kernels.multiply, 1))
+
+
+@implements(np.any)
+def _any(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+    return _total(kernels.add, 0, a, axis, BOOL, keepdims=keepdims, where=where)
+
+
+@implements(np.all)
+def _all(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+    return _total(kernels.multiply, 1, a, axis, BOOL, keepdims=keepdims, where=where)
+
+
+def _bounds(dtype: DType) -> tuple[Any, Any]:
+    if is_float(dtype):
+        return -np.inf, np.inf
+    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _extreme(
+    largest: bool,
+    a: Tracer,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tracer:
+    axes, identity = _axes(a, axis), _bounds(a.dtype)[not largest]
+    if initial is None and where is not True:
+        raise Error("max and min take where= only together with initial=")
+    if initial is None and any(a.shape[i] == 0 for i in axes):
+        raise Error(f"{format_type(a.shape, a.dtype)} is empty along {axes}, so it has no extreme")
+    combine = kernels.maximum if largest else kernels.minimum
+    result = reduce(combine, _masked(cast(a, a.dtype), where, identity), axes, identity)
+    if initial is not None:
+        result = elementwise(combine, [result, initial], a.dtype, [a.dtype] * 2)
+    return _keep(result, a, axes, keepdims)
+
+
+implements(np.max, np.amax)(functools.partial(_extreme, True))
+implements(np.min, np.amin)(functools.partial(_extreme, False))
+
+
+def _arg_extreme(largest: bool, a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+    """The least position that holds the extreme: two plain reductions, which split freely."""
+    axes = _axes(a, axis) if axis is None or a.ndim == 0 else (normalize_axis_index(axis, a.ndim),)
+    _, nowhere = _bounds(INT64)
+
+    def position_if_extreme(element: Scalar, extreme: Scalar) -> Scalar:
+        position = Scalar.constant(0, INT64)
+        for i in axes:
+            position = position * a.shape[i] + Scalar.from_index(loop_index(i))
+        return ((element == extreme) | (element != element)).select(position, nowhere)
+
+    loops = tuple(range(a.ndim))
+    inputs, maps = (
+        [a, _extreme(largest, a, axes)],
+        [loops, tuple(i for i in loops if i not in axes)],
+    )
+    positions = generic(position_if_extreme, inputs, maps, a.shape, INT64)
+    return _keep(reduce(kernels.minimum, positions, axes, nowhere), a, axes, keepdims)
+
+
+implements(np.argmax)(functools.partial(_arg_extreme, True))
+implements(np.argmin)(functools.partial(_arg_extreme, False))
+
+
+def _average(x: Tracer, axes: Axes, ddof: Any = 0) -> Any:
+    total: Any = _sum(x, axes, x.dtype)
+    return total / max(math.prod(x.shape[i] for i in axes) - ddof, 0)
+
+
+@implements(np.mean)
+def _mean(a: Tracer, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
+    axes, dtype = _axes(a, axis), _mean_dtype(a, dtype)
+    return _keep(cast(_average(_accumulable(a, dtype), axes), dtype), a, axes, keepdims)
+
+
+def _spread(
+    root: bool,
+    a: Tracer,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    correction: Any = None,
+) -> Tracer:
+    axes, dtype = _axes(a, axis), _mean_dtype(a, dtype)
+    x: Any = _accumulable(a, dtype)
+    deviations = x - _keep(_average(x, axes), x, axes, keepdims=True)
+    variance = _average(np.square(deviations), axes, ddof if correction is None else correction)
+    return _keep(cast(np.sqrt(variance) if root else variance, dtype), a, axes, keepdims)
+
+
+implements(np.var)(functools.partial(_spread, False))
+implements(np.std)(functools.partial(_spread, True))
+
+
+def _vector_norm(x: Any, order: Any, axes: Axes) -> Any:
+    if order in (None, 2):
+        return np.sqrt(np.square(x).sum(axes))
+    if order == np.inf:
+        return abs(x).max(axes, initial=0)
+    if order == -np.inf:
+        return abs(x).min(axes)
+    if order == 0:
+        return (x != 0).sum(axes, x.dtype)
+    if isinstance(order, str):
+        raise Error(f"the order of a vector norm is a number, not {order!r}")
+    return (
+        abs(x).sum(axes) if order == 1 else (abs(x) ** float(order)).sum(axes) ** (1 / float(order))
+    )
+
+
+def _matrix_norm(x: Any, order: Any, axes: Axes) -> Any:
+    if order in (None, "fro", "f"):
+        return _vector_norm(x, 2, axes)
+    if order not in (1, -1, np.inf, -np.inf):
+        raise Error(f"a traced matrix norm has order 'fro', 1, -1, inf or -inf, not {order!r}")
+    summed, compared = axes if abs(order) == 1 else axes[::-1]
+    return _vector_norm(abs(x).sum(summed), order * np.inf, (compared - (compared > summed),))
+
+
+@implements(np.linalg.norm)
+def _norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tracer:
+    axes, dtype = _axes(x, axis), _mean_dtype(x)
+    if len(axes) not in (1, 2) and not (ord is None and axis is None):
+        raise Error(f"a norm is taken over one or two axes, not {len(axes)}")
+    norm = _matrix_norm if len(axes) == 2 else _vector_norm
+    return _keep(cast(norm(_accumulable(x, dtype), ord, axes), dtype), x, axes, keepdims)
+
+
+def _running(combine: Any, identity: int, a: Tracer, axis: Any = None, dtype: Any = None) -> Any:
+    dtype = _total_dtype(a, dtype)
+    x: Any = _accumulable(a.ravel() if axis is None or a.ndim == 0 else a, dtype)
+    rows = np.moveaxis(x, axis or 0, 0)
+
+    def step(total: Tracer, row: Tracer) -> tuple[Tracer, Tracer]:
+        total = elementwise(combine, [total, row], row.dtype)
+        return total, cast(total, dtype)
+
+    return np.moveaxis(scan(step, full(rows.shape[1:], identity, x.dtype), rows)[1], 0, axis or 0)
+
+
+implements(np.cumsum)(functools.partial(_running, kernels.add, 0))
+implements(np.cumprod)(functools.partial(_running, kernels.multiply, 1))
