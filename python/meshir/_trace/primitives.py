@@ -134,16 +134,19 @@ def full(shape: Shape, number: Any, dtype: DType) -> Tracer:
     return fill(shape, Scalar.constant(number, dtype))
 
 
-def _generic_attributes(rank: int, maps: tuple[Loops, ...]) -> dict[str, ir.Attribute]:
+def _generic_attributes(
+    rank: int, maps: tuple[Loops, ...], reductions: int = 0
+) -> dict[str, ir.Attribute]:
     def map_of(loops: Sequence[int | None]) -> ir.Attribute:
         zero = ir.AffineConstantExpr.get(0)
         results = [zero if loop is None else ir.AffineDimExpr.get(loop) for loop in loops]
-        return ir.AffineMapAttr.get(ir.AffineMap.get(rank, 0, results))
+        return ir.AffineMapAttr.get(ir.AffineMap.get(rank + reductions, 0, results))
 
-    parallel = ir.Attribute.parse("#linalg.iterator_type<parallel>")
+    kinds = ["parallel"] * rank + ["reduction"] * reductions
+    iterators = [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
     return {
         "indexing_maps": ir.ArrayAttr.get([*map(map_of, maps), map_of(range(rank))]),
-        "iterator_types": ir.ArrayAttr.get([parallel] * rank),
+        "iterator_types": ir.ArrayAttr.get(iterators),
         **segment_sizes(len(maps), 1),
     }
 
@@ -161,6 +164,15 @@ def generic(
     attributes = current_trace().cached(_generic_attributes, len(shape), tuple(maps))
     init = empty(shape, dtype)
     return _structured("linalg.generic", inputs, init, attributes, lambda *xs: body(*xs[:-1]))
+
+
+def accumulate(
+    body: Callable[..., Scalar], inputs: Sequence[Tracer], maps: Sequence[Loops], init: Tracer
+) -> Tracer:
+    """Reduces into `init` over the loops past its rank. `body` takes the running element last."""
+    reductions = len({loop for loops in maps for loop in loops} - {None, *range(init.ndim)})
+    attributes = current_trace().cached(_generic_attributes, init.ndim, tuple(maps), reductions)
+    return _structured("linalg.generic", inputs, init, attributes, body)
 
 
 def broadcast_loops(operand: Shape, result: Shape, offset: int = 0) -> Loops:
