@@ -28,6 +28,7 @@ meshir_add_library(MeshDialect
   PerDevice.cpp
   ShardingOps.cpp
   Syntax.cpp
+  UnitDims.cpp
 
   DEPENDS
   MeshDialectIncGen

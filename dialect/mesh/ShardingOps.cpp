@@ -1,5 +1,6 @@
 #include "dialect/mesh/Checks.h"
 #include "dialect/mesh/Geometry.h"
+#include "dialect/mesh/ManualTypeVerifier.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -117,8 +118,10 @@ LogicalResult ManualOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return success();
   };
   if (failed(verifySide("operand", getInShardings(), getOperandTypes(),
-                        getBody()->getArgumentTypes())))
+                        getBody()->getArgumentTypes())) ||
+      failed(verifySide("result", getOutShardings(), getResultTypes(),
+                        getBody()->back().getOperandTypes())))
     return failure();
-  return verifySide("result", getOutShardings(), getResultTypes(),
-                    getBody()->back().getOperandTypes());
+  auto *types = dyn_cast<ManualTypeVerifier>((*this)->getDialect());
+  return types ? types->verify(*this, symbols) : success();
 }

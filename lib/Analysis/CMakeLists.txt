@@ -1,12 +1,20 @@
 meshir_add_library(MeshAnalysis
   Cost.cpp
   CostModel.cpp
-  Passes.cpp
+  Linearity.cpp
+  ManualDiagnostics.cpp
+  ManualPasses.cpp
+  ManualSolver.cpp
+  ManualSolverRegions.cpp
+  ManualTypes.cpp
 
   PASSES
   LINK_LIBS
   MeshDialect
   MLIRAnalysis
   MLIRLinalgDialect
+  MLIRMathDialect
   MLIRPass
+  MLIRTensorDialect
+  MLIRUBDialect
 )

@@ -1,6 +1,7 @@
 #include "lib/Pipelines/Registration.h"
 
 #include "dialect/mesh/MeshDialect.h"
+#include "lib/Analysis/ManualTypes.h"
 #include "lib/Analysis/Passes.h"
 #include "lib/Codegen/Passes.h"
 #include "lib/Matmul/Passes.h"
@@ -34,6 +35,7 @@ void mesh::registerDialects(DialectRegistry &registry) {
                   scf::SCFDialect, tensor::TensorDialect, ub::UBDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerManualTypeVerifier(registry);
   registerCodegenDialects(registry);
 }
 

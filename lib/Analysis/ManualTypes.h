@@ -1,0 +1,40 @@
+// Checks that what a manual region claims about its values is true.
+
+#ifndef MESHIR_LIB_ANALYSIS_MANUALTYPES_H
+#define MESHIR_LIB_ANALYSIS_MANUALTYPES_H
+
+#include "lib/Analysis/ManualSolver.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::mesh {
+
+/// Checks every manual region of `module`, and all that those call.
+LogicalResult verifyManualTypes(ModuleOp module);
+
+/// Checks `op` along its own axes. A check that `isStrict` is for a program as
+/// its author wrote it: it also refuses what is harmless, and what folding may
+/// therefore produce, but JAX refuses.
+LogicalResult verifyManualTypes(ManualOp op, SymbolTableCollection &symbols,
+                                bool isStrict = false);
+
+/// Makes the verifier of `mesh.manual` check manual types too.
+void registerManualTypeVerifier(DialectRegistry &registry);
+
+/// Returns the types of the values in manual regions and their callees, but for
+/// those that are invariant. One in a callee has the greatest type that any
+/// call gives it.
+DenseMap<Value, ManualTypeAttr> inferManualTypes(ModuleOp module);
+
+/// Returns the state of `value` along `axis`, in a program that may still be
+/// under construction. Only the ops that it depends on are looked at, as far
+/// back as values whose state is `given`. Other block arguments are invariant.
+manual::State inferManualState(Value value, int16_t axis,
+                               const DenseMap<Value, manual::State> &given);
+
+/// Returns the functions that manual regions call, directly or not.
+DenseSet<Operation *> getManualCallees(Operation *root,
+                                       SymbolTableCollection &symbols);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_ANALYSIS_MANUALTYPES_H

@@ -1,1 +1,0 @@
-#include "lib/Analysis/Passes.h"
