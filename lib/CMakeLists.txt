@@ -1,4 +1,5 @@
 add_subdirectory(Analysis)
+add_subdirectory(BindShape)
 add_subdirectory(Reshard)
 add_subdirectory(Rules)
 add_subdirectory(Propagation)

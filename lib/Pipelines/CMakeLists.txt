@@ -4,6 +4,7 @@ meshir_add_library(MeshPipelines
 
   LINK_LIBS
   MeshAnalysis
+  MeshBindShape
   MeshCodegen
   MeshMatmul
   MeshPartition

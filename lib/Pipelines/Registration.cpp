@@ -3,6 +3,7 @@
 #include "dialect/mesh/MeshDialect.h"
 #include "lib/Analysis/ManualTypes.h"
 #include "lib/Analysis/Passes.h"
+#include "lib/BindShape/Passes.h"
 #include "lib/Codegen/Passes.h"
 #include "lib/Matmul/Passes.h"
 #include "lib/Partition/Passes.h"
@@ -48,6 +49,7 @@ void mesh::registerPasses() {
     registerLinalgGeneralizeNamedOpsPass();
 
     registerMeshAnalysisPasses();
+    registerMeshBindShapePasses();
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();
     registerMeshSimplifyPasses();
