@@ -1,8 +1,20 @@
 meshir_add_library(MeshPartition
-  Passes.cpp
+  GraphRewriter.cpp
+  LocalizeLinalg.cpp
+  LocalizeSlices.cpp
+  Localize.cpp
+  Partition.cpp
+  Reasons.cpp
+  Share.cpp
+  Signatures.cpp
+  StripShardings.cpp
 
   PASSES
   LINK_LIBS
-  MeshDialect
+  MeshAnalysis
+  MeshPropagation
+  MLIRMathDialect
   MLIRPass
+  MLIRSCFDialect
+  MLIRTensorUtils
 )

@@ -1,11 +1,15 @@
 #include "lib/Pipelines/Pipelines.h"
 
+#include "lib/Partition/Passes.h"
+#include "lib/Propagation/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
 
-void mesh::buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &) {
-  (void)parsePassPipeline("mesh-propagate,mesh-partition,mesh-simplify", pm);
+void mesh::buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &options) {
+  pm.addPass(createPropagatePass({options.implicitCollectives}));
+  pm.addPass(createPartitionPass({options.implicitCollectives}));
+  (void)parsePassPipeline("mesh-simplify", pm);
 }
 
 void mesh::buildCompilePipeline(OpPassManager &pm) {

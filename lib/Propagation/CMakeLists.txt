@@ -1,8 +1,23 @@
 meshir_add_library(MeshPropagation
-  Passes.cpp
+  CalleeCopies.cpp
+  CarrierRules.cpp
+  Flows.cpp
+  Graph.cpp
+  GraphBuilder.cpp
+  LocalChoice.cpp
+  PairwiseProblem.cpp
+  Propagate.cpp
+  Scope.cpp
+  Search.cpp
+  Strategy.cpp
+  VisitFunctions.cpp
+  VisitRegions.cpp
+  WorkingMesh.cpp
 
   PASSES
   LINK_LIBS
-  MeshDialect
+  MeshRules
+  MLIRAnalysis
   MLIRPass
+  MLIRTransformUtils
 )

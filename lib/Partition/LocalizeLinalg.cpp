@@ -1,0 +1,159 @@
+// A device runs a linalg op's loops over its own ranges. The body must then see
+// global indices, read tables by local ones, and leave the padding out.
+
+#include "lib/Partition/Localize.h"
+#include "lib/Rules/Rules.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/CastInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+static SmallVector<unsigned>
+getPaddedLoops(const Share &share, unsigned numLoops, bool reductionsOnly) {
+  return llvm::filter_to_vector(llvm::seq(numLoops), [&](unsigned loop) {
+    return share.isPadded(loop) &&
+           (!reductionsOnly ||
+            share.getRule().factors[loop].kind == Factor::Reduction);
+  });
+}
+
+void mesh::maskContraction(Operation *op, Share &share) {
+  SmallVector<unsigned> loops = getPaddedLoops(
+      share, share.getRule().factors.size(), /*reductionsOnly=*/true);
+  // Both, since zero times NaN is NaN.
+  for (unsigned port : {0, 1}) {
+    Value operand = op->getOperand(port);
+    op->setOperand(port, share.mask(operand, port, loops,
+                                    share.builder.getZeroAttr(
+                                        getElementTypeOrSelf(operand))));
+  }
+}
+
+/// Whether `op` adds nothing at a point of `loops` where both inputs are zero.
+static bool isPlainContraction(linalg::LinalgOp op, const FactorRule &rule,
+                               ArrayRef<unsigned> loops) {
+  if (rule.flops == 0 || op.getNumDpsInputs() != 2 ||
+      rule.operands.size() != 3 ||
+      !rule.results[0].type.getElementType().isIntOrFloat())
+    return false;
+  for (unsigned port : {0, 1}) {
+    AffineMap map = op.getIndexingMapsArray()[port];
+    if (!llvm::all_of(loops,
+                      [&](unsigned i) { return map.isFunctionOfDim(i); }))
+      return false;
+  }
+  return rule.results[0].reduction == Partial::Sum &&
+         llvm::all_of(
+             op.getBlock()->without_terminator(), [](Operation &inner) {
+               return isa<CastOpInterface, arith::AddFOp, arith::AddIOp,
+                          arith::MulFOp, arith::MulIOp>(inner);
+             });
+}
+
+/// A named op's body cannot be changed.
+static linalg::GenericOp generalize(linalg::LinalgOp op, Share &share) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op.getOperation()))
+    return generic;
+  auto generic = linalg::GenericOp::create(
+      share.builder, op->getResultTypes(), op.getDpsInputs(), op.getDpsInits(),
+      op.getIndexingMapsArray(), op.getIteratorTypesArray());
+  generic.getRegion().takeBody(op->getRegion(0));
+  share.builder.setInsertionPoint(generic);
+  return generic;
+}
+
+/// Returns the uses of loop indices that pick from a table split along the
+/// loop.
+static SmallPtrSet<OpOperand *, 4> localizeTables(linalg::LinalgOp op,
+                                                  Share &share) {
+  SmallPtrSet<OpOperand *, 4> localIndices;
+  for (auto [port, use] : llvm::enumerate(getTensorUses(op))) {
+    auto extract = dyn_cast<tensor::ExtractOp>(use->getOwner());
+    if (!extract)
+      continue;
+    ImplicitLocOpBuilder b(extract.getLoc(), extract);
+    SmallVector<Value> indices(extract.getIndices());
+    Value isOwned = localizeLookup(b, share, port, indices, op.getNumLoops());
+    for (auto [dim, index] : llvm::enumerate(extract.getIndicesMutable())) {
+      index.set(indices[dim]);
+      if (share.getSplitFactor(port, dim))
+        localIndices.insert(&index);
+    }
+    if (isOwned) {
+      OpOperand &yielded = *extract->use_begin();
+      b.setInsertionPointAfter(extract);
+      yielded.set(buildContribution(b, isOwned, extract));
+    }
+  }
+  return localIndices;
+}
+
+static void offsetIndices(linalg::LinalgOp op, Share &share,
+                          const SmallPtrSetImpl<OpOperand *> &localIndices) {
+  op->walk([&](linalg::IndexOp index) {
+    if (index->getParentOfType<linalg::LinalgOp>() != op ||
+        !share.isSplit(index.getDim()))
+      return;
+    OpBuilder b(index->getBlock(), std::next(index->getIterator()));
+    auto global = arith::AddIOp::create(b, index.getLoc(), index,
+                                        share.getStart(index.getDim()));
+    index->replaceUsesWithIf(global, [&](OpOperand &use) {
+      return use.getOwner() != global && !localIndices.contains(&use);
+    });
+  });
+}
+
+/// Leaves the results as they are wherever one of `loops` is in the padding.
+static void skipPadding(linalg::GenericOp op, Share &share,
+                        ArrayRef<unsigned> loops, bool isSafe) {
+  Block *body = op.getBody();
+  Operation *first = &body->front(), *yield = body->getTerminator();
+  ImplicitLocOpBuilder b(op.getLoc(), first);
+  Value inBounds;
+  for (unsigned loop : loops)
+    inBounds =
+        buildAnd(b, inBounds,
+                 share.isInBounds(b, loop, linalg::IndexOp::create(b, loop)));
+  ValueRange old = op.getRegionOutputArgs();
+
+  b.setInsertionPoint(yield);
+  if (isSafe) {
+    for (auto [yielded, kept] : llvm::zip_equal(yield->getOpOperands(), old))
+      yielded.set(arith::SelectOp::create(b, inBounds, yielded.get(), kept));
+    return;
+  }
+  auto guard = scf::IfOp::create(b, yield->getOperandTypes(), inBounds,
+                                 /*withElseRegion=*/true);
+  // `linalg.index` has to stay directly in the body.
+  for (Operation &inner : llvm::make_early_inc_range(
+           llvm::make_range(first->getIterator(), guard->getIterator())))
+    if (!isa<linalg::IndexOp>(inner))
+      inner.moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+  b.setInsertionPointToEnd(guard.thenBlock());
+  scf::YieldOp::create(b, yield->getOperands());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(b, old);
+  yield->setOperands(guard.getResults());
+}
+
+Operation *mesh::localizeBody(linalg::LinalgOp op, Share &share) {
+  bool isSafe =
+      llvm::all_of(op.getBlock()->without_terminator(),
+                   [](Operation &inner) { return isSafeOnPadding(&inner); });
+  SmallVector<unsigned> padded =
+      getPaddedLoops(share, op.getNumLoops(), /*reductionsOnly=*/isSafe);
+  if (!padded.empty() && isSafe &&
+      isPlainContraction(op, share.getRule(), padded)) {
+    maskContraction(op, share);
+    return op;
+  }
+
+  offsetIndices(op, share, localizeTables(op, share));
+  if (padded.empty() || op->getNumResults() == 0)
+    return op;
+  linalg::GenericOp generic = generalize(op, share);
+  skipPadding(generic, share, padded, isSafe);
+  return generic;
+}

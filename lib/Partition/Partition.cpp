@@ -1,0 +1,85 @@
+#include "lib/Analysis/ManualTypes.h"
+#include "lib/Partition/GraphRewriter.h"
+#include "lib/Partition/Passes.h"
+#include "lib/Partition/Signatures.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::mesh {
+#define GEN_PASS_DEF_PARTITIONPASS
+#include "lib/Partition/Passes.h.inc"
+} // namespace mlir::mesh
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+/// Removes the ops that only said how values are laid out.
+static void eraseMarkers(FunctionOpInterface function) {
+  IRRewriter rewriter(function.getContext());
+  SmallVector<Operation *> markers;
+  function->walk([&](Operation *op) {
+    if (isa<ShardOp, PCastOp, ManualOp>(op))
+      markers.push_back(op);
+  });
+  for (Operation *op : llvm::reverse(markers)) {
+    if (op->use_empty() && !isa<ManualOp>(op))
+      op->erase();
+    else if (!isa<ManualOp>(op))
+      rewriter.replaceOp(op, op->getOperands());
+    else {
+      Block &body = op->getRegion(0).front();
+      Operation *yield = body.getTerminator();
+      rewriter.inlineBlockBefore(&body, op, op->getOperands());
+      rewriter.replaceOp(op, yield->getOperands());
+      yield->erase();
+    }
+  }
+}
+
+namespace {
+
+struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(verifyManualTypes(getOperation())) ||
+        failed(forEachScope(getOperation(),
+                            [&](Scope &scope, SymbolTable &symbols) {
+                              return partition(scope, symbols);
+                            })))
+      signalPassFailure();
+  }
+
+  LogicalResult partition(Scope &scope, SymbolTable &symbols) {
+    WorkingMesh mesh(scope.cluster ? scope.cluster : getSingleDevice(symbols),
+                     symbols);
+    std::unique_ptr<Graph> graph = buildGraph(scope, mesh);
+    if (!graph)
+      return failure();
+    graph->implicitCollectives = implicitCollectives;
+    chooseLocally(*graph);
+    LogicalResult result = rewriteGraph(*graph);
+    for (auto &[function, signature] : graph->signatures) {
+      eraseMarkers(function);
+      rewriteSignature(function, signature, mesh);
+    }
+    return result;
+  }
+
+  /// For a module that has no static cluster of its own.
+  static ClusterOp getSingleDevice(SymbolTable &symbols) {
+    auto module = cast<ModuleOp>(symbols.getOp());
+    if (auto made = dyn_cast<ClusterOp>(module.getBody()->front());
+        made && made.getShape() == ArrayRef<int64_t>(1))
+      return made;
+    OpBuilder builder(module.getContext());
+    auto cluster = ClusterOp::create(builder, module.getLoc(), "single_device",
+                                     ArrayRef<int64_t>(1));
+    symbols.insert(cluster, module.getBody()->begin());
+    return cluster;
+  }
+};
+
+} // namespace

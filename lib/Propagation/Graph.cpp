@@ -1,0 +1,146 @@
+#include "lib/Propagation/Graph.h"
+
+#include "lib/Propagation/CarrierRules.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+Node *Graph::addNode(Node::Kind kind, Operation *op, FactorRule rule,
+                     AxisSet manualAxes, double trips) {
+  llvm::FoldingSetNodeID id;
+  id.AddInteger(manualAxes);
+  rule.profile(id);
+  void *position;
+  Space *space = spacesByRule.FindNodeOrInsertPos(id, position);
+  if (!space) {
+    space = &spaces.emplace_back(
+        id, StrategySpace(std::move(rule), manualAxes, mesh));
+    spacesByRule.InsertNode(space, position);
+  }
+  unsigned index = nodes.size();
+  return &nodes.emplace_back(Node{kind, index, op, &space->space, trips});
+}
+
+Tensor *Graph::addOutput(Node *node, unsigned port, Value value,
+                         AxisSet manualAxes, double trips) {
+  RankedTensorType type = node->space->getRule().getPort(port).type;
+  return node->outputs.emplace_back(&tensors.emplace_back(
+      Tensor{value, type, node, port, manualAxes, trips}));
+}
+
+Use *Graph::addInput(Node *node, unsigned port, OpOperand *operand,
+                     Tensor *tensor) {
+  Use *use = &uses.emplace_back(Use{operand, tensor, node, port});
+  tensor->uses.push_back(use);
+  return node->inputs.emplace_back(use);
+}
+
+void Graph::addHubs() {
+  for (size_t index : llvm::seq(tensors.size())) {
+    Tensor *tensor = &tensors[index];
+    auto edges = llvm::filter_to_vector<2>(
+        tensor->uses, [](Use *use) { return !use->isFree(); });
+    if (edges.size() < 2)
+      continue;
+    llvm::erase_if(tensor->uses, [](Use *use) { return !use->isFree(); });
+    Node *hub = addNode(Node::Hub, nullptr, getIdentityRule(tensor->type, true),
+                        tensor->manualAxes, tensor->trips);
+    hub->strategy =
+        hub->space->adapt(hub->space->getReplicated(), 0, tensor->getLayout());
+    addInput(hub, 0, nullptr, tensor);
+    Tensor *shared =
+        addOutput(hub, 1, nullptr, tensor->manualAxes, tensor->trips);
+    shared->uses = edges;
+    for (Use *use : edges)
+      use->tensor = shared;
+  }
+}
+
+/// Follows the axes that the program pins forwards, dimension by dimension,
+/// without settling conflicts. An axis ends where its dimension is reduced.
+void Graph::findWorkAxes() {
+  DenseMap<Tensor *, SmallVector<AxisSet, 4>> reaching;
+  SetVector<Node *> worklist(schedule.rbegin(), schedule.rend());
+  while (!worklist.empty()) {
+    Node *node = worklist.pop_back_val();
+    const FactorRule &rule = node->space->getRule();
+    SmallVector<AxisSet> axes(rule.factors.size());
+    for (Use *use : node->inputs) {
+      auto known = reaching.find(use->tensor);
+      if (known == reaching.end() || use->isFree())
+        continue;
+      for (auto [dim, set] :
+           llvm::zip_equal(rule.operands[use->port].dims, known->second))
+        if (!dim.factors.empty())
+          axes[dim.factors.front()] |= set;
+    }
+    for (auto [factor, set] : llvm::zip_equal(rule.factors, axes)) {
+      if (factor.pinned)
+        set = toAxisSet(*factor.pinned);
+      else if (factor.kind == Factor::Whole)
+        set = 0;
+      set &= ~node->space->getManualAxes();
+      node->workAxes |= set;
+    }
+
+    for (Tensor *tensor : node->outputs) {
+      auto sets = llvm::map_to_vector<4>(rule.getPort(tensor->port).dims,
+                                         [&](const DimMap &dim) {
+                                           AxisSet set = 0;
+                                           for (unsigned factor : dim.factors)
+                                             set |= axes[factor];
+                                           return set;
+                                         });
+      if (std::exchange(reaching[tensor], sets) != sets)
+        for (Use *use : tensor->uses)
+          worklist.insert(use->user);
+    }
+  }
+}
+
+// Ties go first to fewer collectives, and to those at constraints; then to
+// reducing early, which keeps infinities from cancelling; then to sharing work.
+static constexpr double kCollectiveCost = 0.2;
+static constexpr double kConstraintCost = 0.1;
+static constexpr double kPendingCost = 1e-3;
+static constexpr double kWorkCost = 1e-4;
+static constexpr double kSliceCost = 1e-6;
+// High enough to outweigh any move that would avoid them.
+static constexpr double kBytesPerRepeatedFlop = 64;
+static constexpr double kForbiddenFactor = 1e6;
+
+double Graph::getCost(const Node &node, const Strategy &strategy) const {
+  double share = 1 / static_cast<double>(strategy.devices);
+  double cost = strategy.bytes * (implicitCollectives ? 1 : kForbiddenFactor);
+  if (double flops = node.space->getRule().flops) {
+    double fairShare =
+        1 / static_cast<double>(mesh.getNumDevices(toAxisList(node.workAxes)));
+    cost += kBytesPerRepeatedFlop * flops * std::max(share - fairShare, 0.0);
+  }
+  return node.trips *
+         (cost + kWorkCost * share + (strategy.pending ? kPendingCost : 0));
+}
+
+double Graph::getCost(RankedTensorType type, const Layout *from,
+                      const Layout *to, bool isConstraint) const {
+  if (from == to)
+    return 0;
+  // Shards padded out with zeros are a pending sum too, but a linear op could
+  // multiply those zeros by infinity. Don't let that look cheaper than a
+  // gather.
+  AxisSet split = 0;
+  for (const AxisList &axes : from->split)
+    split |= toAxisSet(axes);
+  if (split & toAxisSet(to->partial)) {
+    Layout gathered = *to;
+    removeAxes(gathered.partial, split);
+    to = mesh.unique(std::move(gathered));
+  }
+
+  double bytes = mesh.getBytes(type, from, to);
+  if (bytes == 0)
+    return kSliceCost;
+  if (isConstraint)
+    return bytes + kConstraintCost;
+  return bytes * (implicitCollectives ? 1 : kForbiddenFactor) + kCollectiveCost;
+}

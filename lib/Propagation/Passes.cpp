@@ -1,1 +1,0 @@
-#include "lib/Propagation/Passes.h"

@@ -1,0 +1,102 @@
+#include "lib/Propagation/CalleeCopies.h"
+#include "lib/Propagation/Graph.h"
+#include "lib/Propagation/Passes.h"
+
+namespace mlir::mesh {
+#define GEN_PASS_DEF_PROPAGATEPASS
+#include "lib/Propagation/Passes.h.inc"
+} // namespace mlir::mesh
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+namespace {
+
+/// Writes the layouts of a graph into the IR.
+class Annotator {
+public:
+  explicit Annotator(WorkingMesh &mesh)
+      : mesh(mesh), builder(mesh.getCluster().getContext()) {}
+
+  void annotate(const Tensor &tensor) {
+    builder.setInsertionPointAfterValue(tensor.value);
+    const Layout *layout = tensor.getLayout();
+    // A constant is made anew for each use, and its first speaks for it.
+    if (tensor.producer->kind == Node::Constant && !tensor.uses.empty())
+      layout = mesh.getWithoutPartial(tensor.uses.front()->getLayout());
+    Value value = tensor.producer->kind == Node::Constraint
+                      ? tensor.value
+                      : create(tensor.value, layout, /*forUsers=*/false);
+    annotateUses(tensor, value, layout);
+  }
+
+private:
+  void annotateUses(const Tensor &tensor, Value value, const Layout *layout) {
+    llvm::SmallDenseMap<const Layout *, Value> views{{layout, value}};
+    for (Use *use : tensor.uses) {
+      const Layout *needed = use->isFree() ? layout : use->getLayout();
+      auto [view, isNew] = views.try_emplace(needed);
+      if (isNew)
+        view->second = create(value, needed, /*forUsers=*/true);
+      if (use->user->kind == Node::Hub)
+        annotateUses(*use->user->outputs.front(), view->second, needed);
+      else
+        use->operand->set(view->second);
+    }
+  }
+
+  Value create(Value value, const Layout *layout, bool forUsers) {
+    MeshShardingAttr &sharding = shardings[layout];
+    if (!sharding)
+      sharding = layout->getAttr(
+          FlatSymbolRefAttr::get(mesh.getCluster().getSymNameAttr()));
+    auto op =
+        ShardOp::create(builder, value.getLoc(), value, sharding, forUsers);
+    op->setAttr(kInferredAttrName, builder.getUnitAttr());
+    return op.getResult();
+  }
+
+  WorkingMesh &mesh;
+  OpBuilder builder;
+  DenseMap<const Layout *, MeshShardingAttr> shardings;
+};
+
+struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    if (failed(forEachScope(
+            getOperation(), [&](Scope &scope, SymbolTable &symbols) {
+              return scope.cluster ? propagate(scope, symbols) : success();
+            })))
+      signalPassFailure();
+  }
+
+  LogicalResult propagate(Scope &scope, SymbolTable &symbols) {
+    for (FunctionOpInterface function : scope.functions)
+      function->walk([](ShardOp op) {
+        if (!op->hasAttr(kInferredAttrName))
+          return;
+        op.getResult().replaceAllUsesWith(op->getOperand(0));
+        op.erase();
+      });
+
+    CalleeCopies copies(scope, symbols);
+    WorkingMesh mesh(scope.cluster, symbols);
+    std::unique_ptr<Graph> graph = buildGraph(scope, mesh);
+    if (!graph)
+      return failure();
+    graph->implicitCollectives = implicitCollectives;
+    chooseLocally(*graph);
+    improveGlobally(*graph);
+
+    Annotator annotator(mesh);
+    for (const Tensor &tensor : graph->tensors)
+      if (tensor.value)
+        annotator.annotate(tensor);
+    copies.mergeEqual();
+    return success();
+  }
+};
+
+} // namespace

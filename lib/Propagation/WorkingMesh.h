@@ -1,0 +1,69 @@
+#ifndef MESHIR_LIB_PROPAGATION_WORKINGMESH_H
+#define MESHIR_LIB_PROPAGATION_WORKINGMESH_H
+
+#include "dialect/mesh/MeshOps.h"
+#include "lib/Reshard/Resharder.h"
+
+#include <unordered_set>
+
+namespace mlir::mesh {
+
+/// A set of mesh axes, one bit each.
+using AxisSet = uint32_t;
+
+AxisSet toAxisSet(ArrayRef<int16_t> axes);
+AxisList toAxisList(AxisSet axes);
+void removeAxes(AxisList &list, AxisSet axes);
+
+/// The static mesh that a program is partitioned on, and the layouts on it.
+///
+/// Layouts are uniqued and never mention an axis of size 1, so two that place
+/// the data alike are the same pointer.
+class WorkingMesh {
+public:
+  WorkingMesh(ClusterOp cluster, SymbolTable &symbols)
+      : cluster(cluster), symbols(symbols), resharder(cluster, symbols),
+        shape(cluster.getShape()) {}
+
+  ClusterOp getCluster() const { return cluster; }
+  SymbolTable &getSymbols() const { return symbols; }
+  Resharder &getResharder() { return resharder; }
+
+  int64_t getNumDevices(ArrayRef<int16_t> axes) const;
+  int64_t getNumDevices() const { return llvm::product_of(shape); }
+
+  const Layout *unique(Layout layout);
+  const Layout *getReplicated(int64_t rank);
+  const Layout *getWithoutPartial(const Layout *layout);
+
+  /// Returns the axes of this mesh that group devices as `axes` of the cluster
+  /// named `other` do, if there are any.
+  std::optional<AxisList> translate(FlatSymbolRefAttr other,
+                                    ArrayRef<int16_t> axes) const;
+  std::optional<Layout> translate(MeshShardingAttr sharding,
+                                  int64_t rank) const;
+
+  RankedTensorType getLocalType(RankedTensorType global,
+                                const Layout &layout) const;
+
+  /// The bytes that each device moves to change a tensor's layout.
+  double getBytes(RankedTensorType type, const Layout *from, const Layout *to);
+
+private:
+  struct LayoutHash {
+    size_t operator()(const Layout &layout) const { return hash_value(layout); }
+  };
+
+  ClusterOp cluster;
+  SymbolTable &symbols;
+  Resharder resharder;
+  ArrayRef<int64_t> shape;
+  std::unordered_set<Layout, LayoutHash> layouts;
+  DenseMap<std::tuple<Type, const Layout *, const Layout *>, double> bytes;
+};
+
+int64_t getElementBytes(RankedTensorType type);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_PROPAGATION_WORKINGMESH_H

@@ -1,0 +1,44 @@
+"""Partitioned programs give NumPy's results. MESHIR_EXAMPLES sets how many are tried."""
+
+import os
+
+from hypothesis import HealthCheck, given, note, settings
+from hypothesis import strategies as st
+from meshir._blocks import _poisoned_padding
+
+from random_annotations import annotate_at_random
+from random_programs import RandomProgram
+
+examples = settings(
+    max_examples=int(os.environ.get("MESHIR_EXAMPLES", 100)),
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+# Hypothesis's own draws lean so far to the simple that few programs would move data.
+generators = st.randoms(use_true_random=True)
+
+
+def check_random_program(rng, propagate):
+    case = RandomProgram(rng)
+    note(repr(case))
+    program = case.jit().trace(*case.args)
+    if propagate:
+        program = program.partition()
+    else:
+        annotate_at_random(rng, program, case.mesh.rank)
+        program = program.run_passes("mesh-partition")
+    with _poisoned_padding(rng.choice(["max", "min", "zero"])):
+        case.assert_matches(program.compile()(*case.args))
+
+
+@examples
+@given(generators)
+def test_with_propagation(rng):
+    check_random_program(rng, propagate=True)
+
+
+@examples
+@given(generators)
+def test_with_random_annotations_and_no_propagation(rng):
+    check_random_program(rng, propagate=False)
