@@ -15,6 +15,7 @@ add_public_tablegen_target(MeshDialectIncGen)
 
 meshir_add_library(MeshDialect
   Bytecode.cpp
+  Canonicalization.cpp
   Checks.cpp
   ClusterOps.cpp
   CollectiveOps.cpp

@@ -38,8 +38,7 @@ struct PrintManualTypesPass final
       });
     };
 
-    SymbolTableCollection symbols;
-    llvm::for_each(getManualCallees(getOperation(), symbols), annotateBody);
+    llvm::for_each(ManualCode(getOperation()).getCallees(), annotateBody);
     getOperation().walk<WalkOrder::PreOrder>([&](ManualOp op) {
       annotateBody(op);
       return WalkResult::skip();

@@ -2,7 +2,6 @@
 
 #include "dialect/mesh/ManualTypeVerifier.h"
 #include "lib/Analysis/ManualDiagnostics.h"
-#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -129,8 +128,7 @@ static LogicalResult verifyAxesAreManual(ManualOp root, ClusterOp mesh,
   if (root->getParentOfType<ManualOp>())
     return success();
   auto [op, axis] = findFreeAxisUse(root, mesh, symbols);
-  if (!op || getManualCallees(mesh->getParentOp(), symbols)
-                 .contains(root->getParentOfType<FunctionOpInterface>()))
+  if (!op || ManualCode(mesh->getParentOp()).contains(root))
     return success();
   // Its own verifier may not have run yet, and knows better what is wrong.
   if (failed(cast<SymbolUserOpInterface>(op).verifySymbolUses(symbols)))
@@ -241,9 +239,8 @@ State mesh::inferManualState(Value value, int16_t number,
   return solver.get(value).state;
 }
 
-DenseSet<Operation *> mesh::getManualCallees(Operation *root,
-                                             SymbolTableCollection &symbols) {
-  DenseSet<Operation *> callees;
+ManualCode::ManualCode(Operation *root) {
+  SymbolTableCollection symbols;
   SmallVector<Operation *> pending;
   root->walk<WalkOrder::PreOrder>([&](ManualOp op) {
     pending.push_back(op);
@@ -255,5 +252,11 @@ DenseSet<Operation *> mesh::getManualCallees(Operation *root,
       if (callee && callees.insert(callee).second)
         pending.push_back(callee);
     });
-  return callees;
+}
+
+bool ManualCode::contains(Operation *op) const {
+  while ((op = op->getParentOp()))
+    if (isa<ManualOp>(op) || callees.contains(op))
+      return true;
+  return false;
 }

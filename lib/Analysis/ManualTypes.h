@@ -31,9 +31,18 @@ DenseMap<Value, ManualTypeAttr> inferManualTypes(ModuleOp module);
 manual::State inferManualState(Value value, int16_t axis,
                                const DenseMap<Value, manual::State> &given);
 
-/// Returns the functions that manual regions call, directly or not.
-DenseSet<Operation *> getManualCallees(Operation *root,
-                                       SymbolTableCollection &symbols);
+/// The ops that manual regions run: those in them, and in the functions that
+/// they call, directly or not.
+class ManualCode {
+public:
+  explicit ManualCode(Operation *root);
+
+  bool contains(Operation *op) const;
+  const DenseSet<Operation *> &getCallees() const { return callees; }
+
+private:
+  DenseSet<Operation *> callees;
+};
 
 } // namespace mlir::mesh
 

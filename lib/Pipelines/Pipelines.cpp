@@ -2,6 +2,7 @@
 
 #include "lib/Partition/Passes.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Simplify/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
@@ -9,7 +10,7 @@ using namespace mlir;
 void mesh::buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &options) {
   pm.addPass(createPropagatePass({options.implicitCollectives}));
   pm.addPass(createPartitionPass({options.implicitCollectives}));
-  (void)parsePassPipeline("mesh-simplify", pm);
+  pm.addPass(createSimplifyPass());
 }
 
 void mesh::buildCompilePipeline(OpPassManager &pm) {

@@ -1,8 +1,18 @@
 meshir_add_library(MeshSimplify
-  Passes.cpp
+  CollectivePatterns.cpp
+  LowerProcessIndex.cpp
+  ReductionPatterns.cpp
+  Simplify.cpp
+  UnitDimPatterns.cpp
+  UnitReshape.cpp
 
   PASSES
   LINK_LIBS
+  MeshAnalysis
   MeshDialect
+  MLIRAffineDialect
+  MLIRLinalgDialect
   MLIRPass
+  MLIRTensorDialect
+  MLIRTransformUtils
 )

@@ -3,4 +3,43 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
+  let summary = "Fold mesh queries, merge collectives and remove unit reshapes";
+  let description = [{
+    Like `--canonicalize`, it folds the queries that static sizes answer and
+    erases collectives that change nothing. It also makes these rewrites, none
+    of which adds traffic:
+
+    | Before | After |
+    |---|---|
+    | `f(all_reduce(x), all_reduce(y))`, where `f` is their reduction | `all_reduce(f(x, y))`; likewise for `reduce_scatter` |
+    | `all_slice(all_reduce(x))` | `reduce_scatter(x)` |
+    | `all_gather(reduce_scatter(x))` | `all_reduce(x)` |
+    | `all_slice(all_gather(x))`, or an `all_to_all` and its inverse | `x` |
+    | One collective after another of its kind, over other axes | One over all the axes |
+    | Two rotations along an axis | One |
+    | Equal collectives of one value | The first |
+    | A broadcast of a unit reshape | A broadcast of its source |
+    | A unit reshape of `tensor.insert_slice` | An insertion of reshaped operands |
+    | An `all_gather` of a unit reshape | A reshape of an `all_gather` |
+
+    A *unit reshape* only inserts or deletes dimensions of size 1. Merging
+    reductions changes the order of a floating-point sum. A function that loses
+    its last collective gets `mesh.per_device`, and so stays per-device.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def LowerProcessIndexPass : Pass<"mesh-lower-process-index", "::mlir::ModuleOp"> {
+  let summary = "Compute device coordinates from the linear index";
+  let description = [{
+    Each `mesh.process_multi_index` becomes an `affine.delinearize_index` of
+    `mesh.process_linear_index` by `mesh.cluster_shape`. Those that a manual
+    region runs are left until it is partitioned, since the linear index varies
+    along every axis.
+  }];
+  let dependentDialects = ["::mlir::affine::AffineDialect"];
+}
+
 #endif // MESHIR_LIB_SIMPLIFY_PASSES_TD

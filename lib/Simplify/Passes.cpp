@@ -1,1 +1,0 @@
-#include "lib/Simplify/Passes.h"

@@ -1,0 +1,149 @@
+// f(reduce(x), reduce(y)) -> reduce(f(x, y)), where f is that reduction.
+
+#include "lib/Simplify/Patterns.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+/// Whether the arith op `op` combines two elements as `kind` does.
+static bool computes(Operation *op, Partial kind) {
+  // Collectives read an i1 as 0 or 1 and saturate; arith's sum and signed
+  // comparisons do not.
+  bool isBool = getElementTypeOrSelf(op->getResult(0)).isInteger(1);
+  switch (kind) {
+  case Partial::Sum:
+    return isBool ? isa<arith::OrIOp>(op)
+                  : isa<arith::AddFOp, arith::AddIOp>(op);
+  case Partial::Max:
+    return isBool ? isa<arith::MaxUIOp, arith::OrIOp>(op)
+                  : isa<arith::MaximumFOp, arith::MaxSIOp>(op);
+  case Partial::Min:
+    return isBool ? isa<arith::AndIOp, arith::MinUIOp>(op)
+                  : isa<arith::MinimumFOp, arith::MinSIOp>(op);
+  case Partial::Product:
+    return isa<arith::MulFOp, arith::MulIOp>(op);
+  case Partial::UMax:
+    return isa<arith::MaxUIOp>(op);
+  case Partial::UMin:
+    return isa<arith::MinUIOp>(op);
+  case Partial::BitwiseAnd:
+    return isa<arith::AndIOp>(op);
+  case Partial::BitwiseOr:
+    return isa<arith::OrIOp>(op);
+  case Partial::BitwiseXor:
+    return isa<arith::XOrIOp>(op);
+  case Partial::Generic:
+    return false;
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+/// If `op` applies one op to the elements of its first two operands, returns
+/// that one.
+static Operation *getCombiner(Operation *op) {
+  if (op->getNumResults() != 1)
+    return nullptr;
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  if (!structured)
+    return op->getNumOperands() == 2 ? op : nullptr;
+
+  Block *body = structured.getBlock();
+  Operation *combiner = &body->front();
+  if (structured.getNumDpsInputs() != 2 || structured.hasDynamicShape() ||
+      !llvm::all_of(structured.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isIdentity(); }) ||
+      combiner->getNextNode() != &body->back() ||
+      !llvm::equal(combiner->getResults(), body->back().getOperands()))
+    return nullptr;
+  OperandRange operands = combiner->getOperands();
+  ValueRange elements = body->getArguments().take_front(2);
+  return std::is_permutation(operands.begin(), operands.end(), elements.begin(),
+                             elements.end())
+             ? combiner
+             : nullptr;
+}
+
+/// Returns a copy of `op` on `lhs` and `rhs`, whose shape may be another.
+static Value combine(PatternRewriter &rewriter, Operation *op, Value lhs,
+                     Value rhs) {
+  auto type = cast<RankedTensorType>(lhs.getType());
+  SmallVector<Value> operands{lhs, rhs};
+  if (isa<linalg::LinalgOp>(op))
+    operands.push_back(
+        tensor::EmptyOp::create(rewriter, op->getLoc(), type, ValueRange()));
+  Operation *copy = rewriter.clone(*op);
+  rewriter.modifyOpInPlace(copy, [&] {
+    copy->setOperands(operands);
+    copy->getResult(0).setType(type);
+    // Contributions may overflow where their totals do not.
+    copy->walk([](arith::ArithIntegerOverflowFlagsInterface integer) {
+      integer->setAttr(
+          integer.getIntegerOverflowAttrName(),
+          arith::IntegerOverflowFlagsAttr::get(
+              integer->getContext(), arith::IntegerOverflowFlags::none));
+    });
+  });
+  return copy->getResult(0);
+}
+
+namespace {
+
+template <typename ReduceOp>
+struct CombineBeforeReducing final : OpRewritePattern<ReduceOp> {
+  CombineBeforeReducing(MLIRContext *context, const ManualCode &manualCode)
+      : OpRewritePattern<ReduceOp>(context), manualCode(manualCode) {}
+
+  /// Whether `reduce` could run as late as `user`, on other elements.
+  static bool canSink(ReduceOp reduce, Operation *user) {
+    return reduce && reduce->hasOneUse() &&
+           reduce->getBlock() == user->getBlock() &&
+           getElementTypeOrSelf(reduce.getInput()) ==
+               reduce.getType().getElementType();
+  }
+
+  LogicalResult matchAndRewrite(ReduceOp reduce,
+                                PatternRewriter &rewriter) const override {
+    Operation *user = reduce->hasOneUse() ? *reduce->user_begin() : nullptr;
+    Operation *combiner = user ? getCombiner(user) : nullptr;
+    if (!combiner || !computes(combiner, reduce.getReduction()))
+      return rewriter.notifyMatchFailure(reduce, "user is not its reduction");
+    auto lhs = user->getOperand(0).getDefiningOp<ReduceOp>();
+    auto rhs = user->getOperand(1).getDefiningOp<ReduceOp>();
+    if (!canSink(lhs, user) || !canSink(rhs, user) ||
+        lhs.getProperties() != rhs.getProperties())
+      return rewriter.notifyMatchFailure(reduce,
+                                         "operands are not reduced alike");
+    RankedTensorType input = lhs.getInput().getType();
+    if (input != rhs.getInput().getType() ||
+        lhs.getType() != user->getResult(0).getType() ||
+        (combiner != user && !input.hasStaticShape()))
+      return rewriter.notifyMatchFailure(reduce, "types differ");
+    // There, one input may be unreduced and the other varying.
+    if (manualCode.contains(user))
+      return rewriter.notifyMatchFailure(reduce, "in a manual region");
+
+    rewriter.setInsertionPoint(user);
+    Value combined = combine(rewriter, user, lhs.getInput(), rhs.getInput());
+    Operation *merged = rewriter.clone(*lhs);
+    rewriter.modifyOpInPlace(merged, [&] { merged->setOperand(0, combined); });
+    rewriter.replaceOp(user, merged);
+    rewriter.eraseOp(lhs);
+    rewriter.eraseOp(rhs);
+    return success();
+  }
+
+  const ManualCode &manualCode;
+};
+
+} // namespace
+
+void mesh::populateReductionPatterns(RewritePatternSet &patterns,
+                                     const ManualCode &manualCode) {
+  patterns.add<CombineBeforeReducing<AllReduceOp>,
+               CombineBeforeReducing<ReduceScatterOp>>(patterns.getContext(),
+                                                       manualCode);
+}

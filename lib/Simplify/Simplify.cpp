@@ -1,0 +1,94 @@
+#include "dialect/mesh/PerDevice.h"
+#include "lib/Simplify/Passes.h"
+#include "lib/Simplify/Patterns.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::mesh {
+#define GEN_PASS_DEF_SIMPLIFYPASS
+#include "lib/Simplify/Passes.h.inc"
+} // namespace mlir::mesh
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+/// Replaces each collective by an equal one that has surely run. Unlike CSE,
+/// this does not tell them apart by their `mesh.reason`.
+static bool mergeEqualCollectives(ModuleOp module) {
+  DenseMap<std::tuple<OperationName, Value, Attribute, Type>, Operation *> seen;
+  bool changed = false;
+  module.walk([&](CollectiveOpInterface op) {
+    if (isa<SendOp, RecvOp>(op) || op->getNumOperands() != 1)
+      return;
+    Operation *&earlier =
+        seen[{op->getName(), op.getInput(), op->getPropertiesAsAttribute(),
+              op.getResult().getType()}];
+    if (!earlier || !earlier->getBlock()->findAncestorOpInBlock(*op)) {
+      earlier = op;
+      return;
+    }
+    op->replaceAllUsesWith(earlier);
+    op->erase();
+    changed = true;
+  });
+  return changed;
+}
+
+/// Returns the mesh of each function that is per-device only by its own ops.
+static DenseMap<Operation *, Attribute> getImplicitMeshes(ModuleOp module) {
+  DenseMap<Operation *, Attribute> meshes;
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (!function->hasAttr(kPerDeviceAttrName))
+      function->walk<WalkOrder::PreOrder>([&](Operation *op) {
+        if (isa<CollectiveOpInterface, ProcessLinearIndexOp,
+                ProcessMultiIndexOp>(op))
+          meshes.try_emplace(function, op->getAttr("mesh"));
+        return isa<ManualOp>(op) ? WalkResult::skip() : WalkResult::advance();
+      });
+  return meshes;
+}
+
+namespace {
+
+struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    ManualCode manualCode(module);
+    FrozenRewritePatternSet patterns = getPatterns(manualCode);
+    DenseMap<Operation *, Attribute> meshes = getImplicitMeshes(module);
+
+    GreedyRewriteConfig config;
+    config.setUseTopDownTraversal().setRegionSimplificationLevel(
+        GreedySimplifyRegionLevel::Disabled);
+    // Each rewrite keeps the program right, so stopping short is no failure.
+    (void)applyPatternsGreedily(module, patterns, config);
+    if (mergeEqualCollectives(module))
+      (void)applyPatternsGreedily(module, patterns, config);
+
+    if (meshes.empty())
+      return;
+    PerDeviceFunctions perDevice(module);
+    for (auto [function, mesh] : meshes)
+      if (!perDevice.contains(function))
+        function->setAttr(kPerDeviceAttrName, mesh);
+  }
+
+  RewritePatternSet getPatterns(const ManualCode &manualCode) {
+    RewritePatternSet patterns(&getContext());
+    if (auto *dialect = getContext().getLoadedDialect<MeshDialect>())
+      dialect->getCanonicalizationPatterns(patterns);
+    populateCancellationPatterns(patterns);
+    populateUnitDimPatterns(patterns);
+    WalkResult receives =
+        getOperation().walk([](RecvOp) { return WalkResult::interrupt(); });
+    if (!receives.wasInterrupted()) {
+      populateMergePatterns(patterns);
+      populateReductionPatterns(patterns, manualCode);
+    }
+    return patterns;
+  }
+};
+
+} // namespace
