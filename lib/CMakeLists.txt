@@ -1,5 +1,6 @@
 add_subdirectory(Analysis)
 add_subdirectory(BindShape)
+add_subdirectory(Input)
 add_subdirectory(Reshard)
 add_subdirectory(Rules)
 add_subdirectory(Propagation)

@@ -4,6 +4,8 @@
 include(MLIRDetectPythonEnv)
 mlir_configure_python_dev_packages()
 include(AddMLIRPython)
+include(MeshirKeepModulesAlive)
+meshir_keep_modules_alive()
 
 set(MLIR_BINDINGS_PYTHON_NB_DOMAIN meshir)
 add_compile_definitions(MLIR_PYTHON_PACKAGE_PREFIX=meshir.mlir.)
@@ -46,6 +48,16 @@ add_mlir_python_modules(python
   DECLARED_SOURCES ${sources}
   COMMON_CAPI_LINK_LIBS MeshirPythonCAPI)
 install(IMPORTED_RUNTIME_ARTIFACTS LLVM LIBRARY DESTINATION ${libs_dir} COMPONENT python)
+
+set(stubs "${package_dir}/mlir/_mlir_libs")
+add_custom_command(
+  OUTPUT "${stubs}/_meshir.pyi"
+  COMMAND Python::Interpreter "${PROJECT_SOURCE_DIR}/tools/stubs.py" "${package_dir}"
+  DEPENDS python "${PROJECT_SOURCE_DIR}/tools/stubs.py" ${bindings}
+  COMMENT "Writing type stubs")
+add_custom_target(MeshirStubs ALL DEPENDS "${stubs}/_meshir.pyi")
+install(FILES "${stubs}/_meshir.pyi" DESTINATION ${libs_dir} COMPONENT python)
+install(DIRECTORY "${stubs}/_mlir" DESTINATION ${libs_dir} COMPONENT python)
 
 # Links, so that an edit to the Python source needs no build.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/meshir" meshir/*)

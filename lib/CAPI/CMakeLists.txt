@@ -8,6 +8,7 @@ add_mlir_public_c_api_library(MeshCAPI
   MeshIncGen
 
   LINK_LIBS PUBLIC
+  MeshInput
   MeshPipelines
   MeshRuntime
   MLIRCAPIIR

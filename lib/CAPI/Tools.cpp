@@ -1,18 +1,78 @@
 #include "lib/CAPI/Tools.h"
 
+#include "lib/Input/Source.h"
 #include "lib/Pipelines/Registration.h"
 #include "mlir/IR/DialectRegistry.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
+
+static std::unique_ptr<llvm::MemoryBuffer>
+readInput(StringRef path, const DialectRegistry &registry,
+          const MlirOptMainConfig &config) {
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &error);
+  if (!file) {
+    llvm::WithColor::error() << error << '\n';
+    return nullptr;
+  }
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
+  // Do not quote the line: it is binary, or very long.
+  ScopedDiagnosticHandler handler(&context, [](Diagnostic &diag) {
+    auto loc = cast<FileLineColLoc>(diag.getLocation());
+    llvm::errs() << loc.getFilename().strref() << ':' << loc.getLine() << ':'
+                 << loc.getColumn() << ": error: " << diag << '\n';
+  });
+  return mesh::screenSource(*file, &context);
+}
+
+static LogicalResult writeOutput(StringRef path, StringRef data) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  if (!error) {
+    file << data;
+    file.close();
+    error = file.error();
+    file.clear_error();
+  }
+  if (error)
+    llvm::WithColor::error()
+        << "cannot write '" << path << "': " << error.message() << '\n';
+  return failure(static_cast<bool>(error));
+}
+
+/// Upstream's driver, except that it screens the input, and that a failure
+/// leaves the output file as it was.
+static LogicalResult runOpt(int argc, char **argv, DialectRegistry &registry) {
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(
+      argc, argv, "meshir optimizer driver\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return MlirOptMain(argc, argv, inputPath, outputPath, registry);
+
+  llvm::InitLLVM init(argc, argv);
+  auto input = readInput(inputPath, registry, config);
+  if (!input)
+    return failure();
+  if (outputPath == "-")
+    return MlirOptMain(llvm::outs(), std::move(input), registry, config);
+  std::string output;
+  llvm::raw_string_ostream stream(output);
+  if (failed(MlirOptMain(stream, std::move(input), registry, config)))
+    return failure();
+  return writeOutput(outputPath, output);
+}
 
 int meshirOptMain(int argc, char **argv) {
   DialectRegistry registry;
   mesh::registerDialects(registry);
   mesh::registerPasses();
-  return asMainReturnCode(
-      MlirOptMain(argc, argv, "meshir optimizer driver\n", registry));
+  return asMainReturnCode(runOpt(argc, argv, registry));
 }
 
 int meshirLspServerMain(int argc, char **argv) {

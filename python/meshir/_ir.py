@@ -6,6 +6,7 @@ from typing import Any
 
 from meshir._errors import Error, user_frame
 from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
 
 _DIALECTS = ["arith", "func", "linalg", "math", "mesh", "scf", "tensor"]
 
@@ -35,7 +36,8 @@ def format_location(location: ir.Location) -> str:
     """`file:line`, with the column if there is one; empty if `location` names no file."""
     if location.is_a_file():
         column = f":{location.start_col}" if location.start_col else ""
-        return f"{location.filename}:{location.start_line}{column}"
+        line = f":{location.start_line}" if location.start_line else ""
+        return _meshir.file_name(location).decode(errors="replace") + line + column
     if location.is_a_name():
         return format_location(location.child_loc)
     if location.is_a_callsite():
@@ -45,13 +47,20 @@ def format_location(location: ir.Location) -> str:
     return ""
 
 
+def _message_of(diagnostic: Any) -> str:
+    try:
+        return diagnostic.message
+    except RuntimeError:  # The bindings cannot decode it.
+        return "a name here is not UTF-8; mesh-opt prints the whole message"
+
+
 def _format_diagnostic(diagnostic: Any, severity: str = "error") -> str:
     """Formats an `ir.Diagnostic` or an `ir.DiagnosticInfo` with its notes."""
-    parts = (format_location(diagnostic.location), severity, diagnostic.message)
+    parts = (format_location(diagnostic.location), severity, _message_of(diagnostic))
     notes = [
         _format_diagnostic(note, "note")
         for note in diagnostic.notes
-        if not note.message.startswith("see current operation")
+        if not _message_of(note).startswith("see current operation")
     ]
     return "\n".join([": ".join(filter(None, parts)), *notes])
 
@@ -82,7 +91,7 @@ def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
     finally:
         handler.detach()
     if errors:
-        raise Error("\n".join([f"{failure}:", *errors])) from None
+        raise Error("\n".join([f"{failure}:", *dict.fromkeys(errors)])) from None
 
 
 def clone_module(module: ir.Module) -> ir.Module:

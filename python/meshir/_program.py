@@ -1,6 +1,5 @@
 """A module of IR, and what can be done with it."""
 
-import codecs
 import io
 import os
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from meshir._errors import Error
 from meshir._files import replacing
 from meshir._ir import clone_module, diagnostics, new_context
 from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
 from meshir.mlir.passmanager import PassManager
 
 if TYPE_CHECKING:
@@ -22,6 +22,12 @@ def _as_path(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
         raise Error(f"expected a file's path, not {path!r}")
     return Path(path)
+
+
+def _read(data: bytes, name: str, failure: str) -> ir.Module:
+    context = new_context()
+    with diagnostics(context, failure):
+        return _meshir.read_module(context, data, name.encode(errors="replace").decode())
 
 
 class Program:
@@ -46,9 +52,7 @@ class Program:
             text = text.encode(errors="replace")
         if not isinstance(text, bytes):
             raise Error(f"Program.parse takes str or bytes, not {type(text).__name__}")
-        context = new_context()
-        with diagnostics(context, "cannot parse the program"):
-            return cls(ir.Module.parse(text.removeprefix(codecs.BOM_UTF8), context=context))
+        return cls(_read(text, "<text>", "cannot parse the program"))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Program":
@@ -57,11 +61,7 @@ class Program:
             data = _as_path(path).read_bytes()
         except OSError as error:
             raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
-        if data.startswith(codecs.BOM_UTF8):
-            return cls.parse(data)
-        context = new_context()
-        with diagnostics(context, f"cannot load {os.fspath(path)}"):
-            return cls(ir.Module.parseFile(os.fspath(path), context=context))
+        return cls(_read(data, os.fspath(path), f"cannot load {os.fspath(path)}"))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes bytecode if `path` ends in `.mlirbc`, else text with locations."""
@@ -84,7 +84,7 @@ class Program:
     def verify(self) -> None:
         """Raises an `Error` with all diagnostics if the module is invalid."""
         with diagnostics(self._module.context, "the program is invalid"):
-            self._module.operation.verify()
+            _meshir.verify_all(self._module.operation)
 
     def run_passes(self, pipeline: str) -> "Program":
         """Runs a pipeline such as `"mesh-simplify,cse"`, with or without `builtin.module(...)`."""

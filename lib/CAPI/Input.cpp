@@ -1,0 +1,18 @@
+#include "lib/CAPI/Input.h"
+
+#include "lib/Input/Source.h"
+#include "lib/Input/Verification.h"
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+
+using namespace mlir;
+
+MlirModule meshirReadModule(MlirContext context, MlirStringRef data,
+                            MlirStringRef name) {
+  llvm::MemoryBufferRef source(unwrap(data), unwrap(name));
+  return wrap(mesh::readModule(source, unwrap(context)).release());
+}
+
+MlirLogicalResult meshirVerifyAll(MlirOperation op) {
+  return wrap(mesh::verifyAll(unwrap(op)));
+}

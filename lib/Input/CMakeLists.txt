@@ -1,0 +1,11 @@
+meshir_add_library(MeshInput
+  Nesting.cpp
+  Source.cpp
+  Trial.cpp
+  Verification.cpp
+
+  LINK_LIBS
+  MeshDialect
+  MLIRBytecodeReader
+  MLIRParser
+)
