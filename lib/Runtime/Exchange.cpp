@@ -28,15 +28,6 @@ struct Cursor {
 };
 } // namespace
 
-static bool splitsInput(Pattern pattern) {
-  return pattern == Pattern::Scatter || pattern == Pattern::AllToAll;
-}
-
-static bool joinsOutput(Pattern pattern) {
-  return pattern == Pattern::AllGather || pattern == Pattern::Gather ||
-         pattern == Pattern::AllToAll;
-}
-
 static bool reduces(Pattern pattern) {
   return pattern == Pattern::AllReduce || pattern == Pattern::Reduce ||
          pattern == Pattern::ReduceScatter;
@@ -47,9 +38,9 @@ static void copyPiece(const Requests &requests, int64_t source,
                       int64_t target) {
   const Request &from = *requests[source], &to = *requests[target];
   int64_t size = requests.size();
-  Cursor in = splitsInput(from.pattern) ? Cursor(from.inPiece, target, size)
+  Cursor in = from.splitsInput() ? Cursor(from.inPiece, target, size)
                                         : Cursor(from.inPiece, 0, 1);
-  Cursor out = joinsOutput(to.pattern) ? Cursor(to.outPiece, source, size)
+  Cursor out = to.joinsOutput() ? Cursor(to.outPiece, source, size)
                                        : Cursor(to.outPiece, 0, 1);
   for (int64_t left = from.inPiece.bytes(); left > 0;) {
     int64_t bytes = std::min(in.leftInRow, out.leftInRow);
@@ -151,9 +142,7 @@ bool runtime::doMatch(const Requests &requests) {
 }
 
 std::string runtime::describe(const Request &request) {
-  Piece piece = joinsOutput(request.pattern) || request.pattern == Pattern::Recv
-                    ? request.outPiece
-                    : request.inPiece;
+  Piece piece = request.joinsOutput() ? request.outPiece : request.inPiece;
   std::string text = std::string(request.name) + " (";
   if (reduces(request.pattern))
     text += std::string(getName(request.reduction)) + " of " +

@@ -50,6 +50,16 @@ struct Request {
   int64_t root = kNobody;
   int64_t source = kNobody;
   int64_t target = kNobody;
+
+  /// Whether a buffer has a piece for every member, or else is one piece.
+  bool splitsInput() const {
+    return pattern == Pattern::Scatter || pattern == Pattern::AllToAll ||
+           pattern == Pattern::ReduceScatter;
+  }
+  bool joinsOutput() const {
+    return pattern == Pattern::AllGather || pattern == Pattern::Gather ||
+           pattern == Pattern::AllToAll;
+  }
 };
 
 /// Moves data between the devices of one run.

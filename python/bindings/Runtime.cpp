@@ -1,3 +1,210 @@
+#include "lib/CAPI/Runtime.h"
+#include "lib/CAPI/Jit.h"
+#include "mlir/Bindings/Python/NanobindAdaptors.h"
 #include "python/bindings/Module.h"
+#include "llvm/ADT/SmallVector.h"
 
-void meshir::bindRuntime(nanobind::module_ &) {}
+#include <exception>
+#include <memory>
+#include <numeric>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace {
+
+using Bytes = nb::ndarray<nb::numpy, const uint8_t>;
+
+/// One value's buffer on each device of this process. Python sees a result's
+/// memory only when it asks, so passing it to the next call costs nothing.
+class Buffers {
+public:
+  Buffers() = default;
+  Buffers(Buffers &&) = default;
+  Buffers(const Buffers &) = delete;
+
+  /// Refers to the memory of `arrays`, whatever their element type.
+  explicit Buffers(const nb::list &arrays) {
+    buffers.reserve(arrays.size());
+    for (nb::handle array : arrays) {
+      Py_buffer view;
+      if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS) != 0)
+        throw nb::python_error();
+      buffers.push_back({view.buf,
+                         Shape(view.shape, view.shape + view.ndim),
+                         nb::borrow(array),
+                         {}});
+      PyBuffer_Release(&view);
+    }
+  }
+
+  void addResult(void *data, int64_t rank, const int64_t *shape) {
+    buffers.push_back({data, Shape(shape, shape + rank), {}, Result(data)});
+  }
+
+  size_t size() const { return buffers.size(); }
+  MeshirBuffer operator[](size_t i) const {
+    return {buffers[i].data, buffers[i].shape.data()};
+  }
+  std::vector<int64_t> getShape(size_t i) const {
+    const Shape &shape = buffers.at(i).shape;
+    return {shape.begin(), shape.end()};
+  }
+  Bytes getBytes(size_t i, size_t itemBytes) const {
+    const Shape &shape = buffers.at(i).shape;
+    return Bytes(buffers[i].data,
+                 {std::accumulate(shape.begin(), shape.end(), itemBytes,
+                                  std::multiplies<>())});
+  }
+
+private:
+  using Shape = llvm::SmallVector<int64_t, 4>;
+  struct FreeResult {
+    void operator()(void *data) const { meshirResultFree(data); }
+  };
+  using Result = std::unique_ptr<void, FreeResult>;
+
+  struct Buffer {
+    const void *data;
+    Shape shape;
+    /// One of these owns the data.
+    nb::object array;
+    Result result;
+  };
+  std::vector<Buffer> buffers;
+};
+
+/// The state of one call, during which the GIL is released.
+struct Call {
+  /// Runs `action` with the GIL. An exception cannot pass through generated
+  /// code, so it is kept for when the run has stopped.
+  template <typename Action> bool attempt(Action action) {
+    nb::gil_scoped_acquire gil;
+    try {
+      action();
+    } catch (...) {
+      exception = std::current_exception();
+    }
+    return !exception;
+  }
+
+  static bool perform(void *self, const MeshirRequest *request) {
+    Call &call = *static_cast<Call *>(self);
+    return call.attempt(
+        [&] { call.transport(nb::cast(request, nb::rv_policy::reference)); });
+  }
+
+  static bool isInterrupted(void *self) {
+    return !static_cast<Call *>(self)->attempt([] {
+      if (PyErr_CheckSignals() != 0)
+        throw nb::python_error();
+    });
+  }
+
+  static void onResult(void *self, int64_t number, void *data, int64_t rank,
+                       const int64_t *shape) {
+    std::vector<Buffers> &results = static_cast<Call *>(self)->results;
+    if (results.size() == static_cast<size_t>(number))
+      results.emplace_back();
+    results[number].addResult(data, rank, shape);
+  }
+
+  static void onError(MlirStringRef message, void *self) {
+    static_cast<Call *>(self)->error.assign(message.data, message.length);
+  }
+
+  nb::handle transport;
+  std::vector<Buffers> results;
+  std::string error;
+  std::exception_ptr exception;
+};
+
+/// Machine code, and the devices of this process that run it.
+class Kernel {
+public:
+  Kernel(MlirModule module, const std::string &entry, int64_t firstDevice,
+         int64_t numDevices, const std::string &cpu)
+      : jit(meshirJitCreate(module, {entry.data(), entry.size()},
+                            {cpu.data(), cpu.size()}),
+            meshirJitDestroy),
+        launcher(nullptr, meshirLauncherDestroy), numDevices(numDevices) {
+    if (!jit)
+      throw nb::value_error("compilation failed");
+    launcher.reset(meshirLauncherCreate(meshirJitGetEntry(jit.get()),
+                                        firstDevice, numDevices));
+  }
+
+  std::vector<Buffers> call(const nb::list &arguments, nb::handle transport) {
+    size_t numArguments = arguments.size();
+    llvm::SmallVector<MeshirBuffer, 64> table(numDevices * numArguments);
+    llvm::SmallVector<const MeshirBuffer *, 8> rows(numDevices);
+    for (size_t device = 0; device < numDevices; ++device)
+      rows[device] = table.data() + device * numArguments;
+    for (size_t i = 0; i < numArguments; ++i) {
+      const auto &buffers = nb::cast<const Buffers &>(arguments[i]);
+      if (buffers.size() != numDevices)
+        throw nb::value_error("an argument needs one buffer per device");
+      for (size_t device = 0; device < numDevices; ++device)
+        table[device * numArguments + i] = buffers[device];
+    }
+
+    Call call{transport, {}, {}, {}};
+    MeshirCaller caller{&call, transport.is_none() ? nullptr : Call::perform,
+                        Call::isInterrupted, Call::onResult, Call::onError};
+    {
+      nb::gil_scoped_release released;
+      meshirLauncherCall(launcher.get(), rows.data(), &caller);
+    }
+    if (call.exception)
+      std::rethrow_exception(call.exception);
+    if (!call.error.empty()) {
+      PyErr_Format(PyExc_RuntimeError, "%s", call.error.c_str());
+      throw nb::python_error();
+    }
+    return std::move(call.results);
+  }
+
+private:
+  std::unique_ptr<MeshirJit, void (*)(MeshirJit *)> jit;
+  std::unique_ptr<MeshirLauncher, void (*)(MeshirLauncher *)> launcher;
+  size_t numDevices;
+};
+
+} // namespace
+
+static nb::ndarray<nb::numpy, uint8_t> asArray(const MeshirPieces &pieces) {
+  llvm::SmallVector<size_t, 3> shape(pieces.shape, pieces.shape + 3);
+  return {pieces.data, shape.size(), shape.data()};
+}
+
+void meshir::bindRuntime(nb::module_ &m) {
+  nb::class_<Buffers>(m, "Buffers")
+      .def(nb::init<const nb::list &>(), "arrays"_a)
+      .def("shape", &Buffers::getShape, "index"_a)
+      .def("bytes", &Buffers::getBytes, "index"_a, "itemsize"_a,
+           nb::rv_policy::reference_internal);
+
+  nb::class_<Kernel>(m, "Kernel")
+      .def(nb::init<MlirModule, const std::string &, int64_t, int64_t,
+                    const std::string &>(),
+           "module"_a, "entry"_a, "first_device"_a, "num_devices"_a, "cpu"_a,
+           nb::keep_alive<1, 2>())
+      .def("call", &Kernel::call, "arguments"_a, "transport"_a.none());
+
+  using Request = MeshirRequest;
+  nb::class_<Request>(m, "Request",
+                      "Valid only during the call that it is passed to.")
+      .def_ro("name", &Request::name)
+      .def_ro("description", &Request::description)
+      .def_ro("element", &Request::element)
+      .def_ro("reduction", &Request::reduction)
+      .def_ro("root", &Request::root)
+      .def_ro("source", &Request::source)
+      .def_ro("target", &Request::target)
+      .def_prop_ro("members",
+                   [](const Request &r) {
+                     return std::vector(r.members, r.members + r.numMembers);
+                   })
+      .def_prop_ro("input", [](const Request &r) { return asArray(r.in); })
+      .def_prop_ro("output", [](const Request &r) { return asArray(r.out); });
+}

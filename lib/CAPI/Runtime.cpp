@@ -1,0 +1,79 @@
+#include "lib/CAPI/Runtime.h"
+
+#include "lib/Runtime/Exchange.h"
+#include "lib/Runtime/Launcher.h"
+#include "lib/Runtime/Reduce.h"
+
+using namespace mlir::mesh::runtime;
+
+static_assert(sizeof(MeshirBuffer) == sizeof(Buffer));
+
+namespace {
+/// Hands each collective to the caller.
+class CallbackTransport final : public Transport {
+public:
+  explicit CallbackTransport(const MeshirCaller &caller) : caller(caller) {}
+
+  bool perform(Device &device, const Request &request) override {
+    int64_t size = request.group.size();
+    std::vector<int64_t> members(size);
+    for (int64_t position = 0; position < size; ++position)
+      members[position] = request.group.member(position);
+    auto view = [&](const void *data, Piece piece, bool isPerMember) {
+      return MeshirPieces{const_cast<void *>(data),
+                          {piece.rows, isPerMember ? size : 1, piece.rowBytes}};
+    };
+    std::string description = describe(request);
+    MeshirRequest wrapped{
+        request.name,
+        description.c_str(),
+        members.data(),
+        size,
+        view(request.in, request.inPiece, request.splitsInput()),
+        view(request.out, request.outPiece, request.joinsOutput()),
+        getName(request.element),
+        getName(request.reduction),
+        request.root,
+        request.source,
+        request.target};
+    if (caller.perform(caller.userData, &wrapped))
+      return true;
+    device.fail(description + " failed");
+    return false;
+  }
+
+private:
+  const MeshirCaller &caller;
+};
+} // namespace
+
+MeshirLauncher *meshirLauncherCreate(MeshirEntry entry, int64_t firstDevice,
+                                     int64_t numDevices) {
+  return reinterpret_cast<MeshirLauncher *>(
+      new Launcher(reinterpret_cast<Entry>(entry), firstDevice, numDevices));
+}
+
+void meshirLauncherDestroy(MeshirLauncher *launcher) {
+  delete reinterpret_cast<Launcher *>(launcher);
+}
+
+void meshirLauncherCall(MeshirLauncher *launcher,
+                        const MeshirBuffer *const *arguments,
+                        const MeshirCaller *caller) {
+  CallbackTransport transport(*caller);
+  Outcome outcome = reinterpret_cast<Launcher *>(launcher)->call(
+      reinterpret_cast<const Buffer *const *>(arguments),
+      caller->perform ? &transport : nullptr,
+      [&] { return caller->isInterrupted(caller->userData); });
+  if (!outcome.error.empty())
+    caller->onError({outcome.error.data(), outcome.error.size()},
+                    caller->userData);
+  for (std::vector<Result> &results : outcome.results) {
+    int64_t number = 0;
+    for (Result &result : results)
+      caller->onResult(caller->userData, number++, result.data.release(),
+                       result.shape.size(), result.shape.data());
+  }
+}
+
+void meshirResultFree(void *data) { FreeBlock()(static_cast<char *>(data)); }

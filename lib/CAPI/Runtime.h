@@ -1,0 +1,76 @@
+// Runs compiled code. See lib/Runtime for the meaning of each part.
+
+#ifndef MESHIR_LIB_CAPI_RUNTIME_H
+#define MESHIR_LIB_CAPI_RUNTIME_H
+
+#include "mlir-c/Support.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef void (*MeshirEntry)(void);
+typedef struct MeshirLauncher MeshirLauncher;
+
+/// A dense row-major argument.
+typedef struct {
+  const void *data;
+  const int64_t *shape;
+} MeshirBuffer;
+
+/// A buffer of a collective, as rows x pieces x bytes. It has one piece, or one
+/// for each member.
+typedef struct {
+  void *data;
+  int64_t shape[3];
+} MeshirPieces;
+
+/// One device's side of a collective.
+typedef struct {
+  /// The op's name without its dialect.
+  const char *name;
+  /// For messages: the op, its sizes and its location.
+  const char *description;
+  /// The linear indices of the group, by position.
+  const int64_t *members;
+  int64_t numMembers;
+  /// The input must not be written. A send has no output, a recv no input.
+  MeshirPieces in, out;
+  /// Spelled as in the IR.
+  const char *element, *reduction;
+  /// Positions in the group, or -1.
+  int64_t root, source, target;
+} MeshirRequest;
+
+/// How a call reaches its caller. All of these run on the calling thread.
+typedef struct {
+  void *userData;
+  /// Carries out a collective among processes, and returns whether it did. If
+  /// this is null, all devices are in this process and share memory.
+  bool (*perform)(void *userData, const MeshirRequest *request);
+  bool (*isInterrupted)(void *userData);
+  /// Takes over `data`, to be freed by meshirResultFree. Results come by
+  /// device, and in order for each.
+  void (*onResult)(void *userData, int64_t number, void *data, int64_t rank,
+                   const int64_t *shape);
+  MlirStringCallback onError;
+} MeshirCaller;
+
+/// For a process with `numDevices` devices, from `firstDevice` on.
+MLIR_CAPI_EXPORTED MeshirLauncher *meshirLauncherCreate(MeshirEntry entry,
+                                                        int64_t firstDevice,
+                                                        int64_t numDevices);
+MLIR_CAPI_EXPORTED void meshirLauncherDestroy(MeshirLauncher *launcher);
+
+/// `arguments` holds each device's argument list. With `caller->perform` the
+/// process must have one device. Several threads may call at once.
+MLIR_CAPI_EXPORTED void meshirLauncherCall(MeshirLauncher *launcher,
+                                           const MeshirBuffer *const *arguments,
+                                           const MeshirCaller *caller);
+MLIR_CAPI_EXPORTED void meshirResultFree(void *data);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // MESHIR_LIB_CAPI_RUNTIME_H
