@@ -1,0 +1,1 @@
+"""The MPI backend: one rank per device. Importing this starts MPI."""

@@ -1,0 +1,65 @@
+"""Expresses each reduction by an operation and a type that every MPI has."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+from mpi4py import MPI
+
+_FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+_OPS = {
+    "sum": MPI.SUM,
+    "product": MPI.PROD,
+    "max": MPI.MAX,
+    "min": MPI.MIN,
+    "umax": MPI.MAX,
+    "umin": MPI.MIN,
+    "bitwise_and": MPI.BAND,
+    "bitwise_or": MPI.BOR,
+    "bitwise_xor": MPI.BXOR,
+}
+
+Conversion = Callable[[np.ndarray], np.ndarray]
+
+
+class Reduction(NamedTuple):
+    """`decode(op(encode(x), ...))` on arrays of `dtype`; without the two, on the buffers."""
+
+    op: MPI.Op
+    dtype: np.dtype
+    encode: Conversion | None = None
+    decode: Conversion | None = None
+
+
+@functools.cache
+def find_reduction(element: str, kind: str) -> Reduction:
+    op = _OPS[kind]
+    if element == "i1":
+        return Reduction(MPI.BOR if kind == "sum" else op, np.dtype(np.int8))
+    if element not in _FLOATS:
+        signed = kind in ("max", "min")
+        return Reduction(op, np.dtype(f"{'i' if signed else 'u'}{int(element[1:]) // 8}"))
+    dtype = np.dtype(_FLOATS[element])
+    if kind in ("max", "min"):
+        return _by_order(op, dtype)
+    if dtype.itemsize < 4:
+        return Reduction(op, dtype, lambda x: x.astype(np.float32), lambda x: x.astype(dtype))
+    return Reduction(op, dtype)
+
+
+def _by_order(op: MPI.Op, dtype: np.dtype) -> Reduction:
+    """Compares floats as integers, since MPI leaves open what becomes of NaN and of -0."""
+    info = np.iinfo(f"i{dtype.itemsize}")
+
+    def flip(bits: np.ndarray) -> np.ndarray:
+        return bits ^ ((bits >> (info.bits - 1)) & info.max)
+
+    def encode(x: np.ndarray) -> np.ndarray:
+        keys = flip(x.view(info.dtype))
+        # Both extremes flip back to a NaN.
+        keys[np.isnan(x)] = info.max if op == MPI.MAX else info.min
+        return keys
+
+    return Reduction(op, dtype, encode, lambda keys: flip(keys).view(dtype))
