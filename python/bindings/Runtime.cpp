@@ -4,9 +4,9 @@
 #include "python/bindings/Module.h"
 #include "llvm/ADT/SmallVector.h"
 
-#include <exception>
 #include <memory>
 #include <numeric>
+#include <stdexcept>
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -72,6 +72,10 @@ private:
     Result result;
   };
   std::vector<Buffer> buffers;
+};
+
+struct RunFailure : std::runtime_error {
+  using runtime_error::runtime_error;
 };
 
 /// The state of one call, during which the GIL is released.
@@ -157,10 +161,8 @@ public:
     }
     if (call.exception)
       std::rethrow_exception(call.exception);
-    if (!call.error.empty()) {
-      PyErr_Format(PyExc_RuntimeError, "%s", call.error.c_str());
-      throw nb::python_error();
-    }
+    if (!call.error.empty())
+      throw RunFailure(call.error);
     return std::move(call.results);
   }
 
@@ -178,6 +180,8 @@ static nb::ndarray<nb::numpy, uint8_t> asArray(const MeshirPieces &pieces) {
 }
 
 void meshir::bindRuntime(nb::module_ &m) {
+  nb::exception<RunFailure>(m, "RunFailure");
+
   nb::class_<Buffers>(m, "Buffers")
       .def(nb::init<const nb::list &>(), "arrays"_a)
       .def("shape", &Buffers::getShape, "index"_a)

@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import functools
-import hashlib
 import threading
 import traceback
 from collections.abc import Iterator, Mapping
@@ -12,19 +11,13 @@ import numpy as np
 from mpi4py import MPI
 
 from meshir._backend import end_job
+from meshir._blocks import allocate, check_stackable
 from meshir._errors import Error
-from meshir._mpi.datatypes import bytes_of
+from meshir._mpi.datatypes import bytes_of, pieces_of
 from meshir._mpi.transport import Transport
 from meshir._mpi.watchdog import Watchdog, list_ranks
 
 _LABEL_BYTES = 96
-_EXIT = "has exited"
-
-
-def make_label(action: str, identity: str) -> bytes:
-    """Names a step. Ranks whose `identity` differs get different labels."""
-    digest = hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
-    return f"{action[:64]} ({digest})".encode("ascii", "replace").ljust(_LABEL_BYTES)
 
 
 class World:
@@ -41,12 +34,13 @@ class World:
         MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: self._close()), None)
 
     @contextlib.contextmanager
-    def step(self, label: bytes) -> Iterator[None]:
+    def step(self, action: str) -> Iterator[None]:
         """Checks that all ranks are about to do the same, and ends the job if one then fails."""
         if not self._is_open:
             raise Error("MPI has been finalized")
         if not (self._is_serialized or MPI.Is_thread_main()):
             raise Error("this MPI serves only the thread that started it: ask for THREAD_SERIALIZED")
+        label = action.encode().ljust(_LABEL_BYTES)
         with self._lock:
             labels = self._gather_labels(label)
             if labels != label * self.size:
@@ -58,19 +52,31 @@ class World:
             with self._fatal_errors():
                 yield
 
-    def exchange(
-        self, outgoing: Mapping[int, np.ndarray], incoming: Mapping[int, np.ndarray]
-    ) -> Iterator[int]:
-        """Sends arrays to ranks and fills others from ranks, yielding each rank that is in."""
+    @contextlib.contextmanager
+    def sending(self, arrays: Mapping[int, np.ndarray]) -> Iterator[None]:
+        """Sends a contiguous array to each of some ranks, while the block receives."""
         sends = []
-        for rank, array in outgoing.items():
+        for rank, array in arrays.items():
             with bytes_of(array) as message:
                 sends.append(self._comm.Isend(message, rank))
-        for rank, array in incoming.items():
-            with bytes_of(array) as message:
-                self._comm.Recv(message, rank)
-            yield rank
+        yield
         MPI.Request.Waitall(sends)
+
+    def receive(self, rank: int, array: np.ndarray) -> np.ndarray:
+        with bytes_of(array) as message:
+            self._comm.Recv(message, rank)
+        return array
+
+    def stack(self, own: np.ndarray) -> np.ndarray:
+        """Each rank's contiguous array, along a new first dimension."""
+        shapes = np.empty((self.size, own.ndim), np.int64)
+        self._comm.Allgather(np.array(own.shape, np.int64), shapes)
+        check_stackable([tuple(shape) for shape in shapes.tolist()])
+        stacked = allocate((self.size, *own.shape), own.dtype)
+        pieces = stacked.reshape(1, self.size, own.size).view(np.uint8)
+        with bytes_of(own) as outgoing, pieces_of(pieces) as incoming:
+            self._comm.Allgather(outgoing, incoming)
+        return stacked
 
     @contextlib.contextmanager
     def _fatal_errors(self) -> Iterator[None]:
@@ -93,7 +99,7 @@ class World:
             return
         self._is_open = False
         # Until all have come here, answer their steps, which then fail instead of hanging.
-        label = _EXIT.encode().ljust(_LABEL_BYTES)
+        label = b"has exited".ljust(_LABEL_BYTES)
         while self._gather_labels(label) != label * self.size:
             pass
         self._watchdog.close(self._comm)

@@ -1,0 +1,233 @@
+"""Arrays whose data is held by the devices of a mesh."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from meshir._backend import Devices, find_devices, name_step
+from meshir._blocks import allocate, as_buffer, assemble, pad, place, view_buffer
+from meshir._errors import Error
+from meshir._mesh import Layout, Mesh, PartitionSpec, layout_of
+from meshir._placement import Placement, Region, axes_of, extent, overlap, whole, within
+from meshir._types import DType, ShapedArray, as_dtype, format_type
+from meshir.mlir._mlir_libs._meshir import Buffers
+
+
+class ShardedArray:
+    """An immutable array in the buffers of devices. `np.asarray` assembles it.
+
+    Calls return these, and take them back without a copy. Under MPI a rank holds only its own
+    shard, and all ranks must assemble an array together.
+    """
+
+    __slots__ = ("__weakref__", "_buffers", "_devices", "_placement", "mesh", "spec")
+
+    mesh: Mesh
+    spec: PartitionSpec
+    _placement: Placement
+    _devices: Devices
+    _buffers: Buffers
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise Error("make a ShardedArray with device_put or ShardedArray.from_shards")
+
+    @classmethod
+    def from_shards(
+        cls,
+        shards: Sequence[Any],
+        mesh: Mesh,
+        spec: PartitionSpec,
+        shape: Sequence[int],
+        *,
+        backend: str | None = None,
+    ) -> "ShardedArray":
+        """Copies the unpadded shards of this process's devices, given in ascending order."""
+        devices = _find_devices(mesh, backend)
+        arrays = [as_numpy(shard, "a shard") for shard in shards] if np.iterable(shards) else []
+        if len(arrays) != len(devices.local):
+            raise Error(
+                f"this process has {len(devices.local)} of the devices of {mesh} and needs a "
+                f"shard for each, but got {len(arrays)}"
+            )
+        placement = _placement_for(ShapedArray(shape, arrays[0].dtype), mesh, spec)
+        buffers: dict[int, np.ndarray] = {}
+        for device, shard in zip(devices.local, arrays, strict=True):
+            expected = extent(placement.region(device)), placement.dtype
+            if (shard.shape, as_dtype(shard.dtype)) != expected:
+                raise Error(
+                    f"under {spec}, the shard of device {device} must be {format_type(*expected)}, "
+                    f"not {format_type(shard.shape, shard.dtype)}"
+                )
+            buffer, original = pad(shard, placement), placement.original(device)
+            first = buffers.setdefault(original, buffer)
+            if first is not buffer and not np.array_equal(first, buffer, equal_nan=True):
+                raise Error(
+                    f"under {spec}, devices {original} and {device} hold the same shard, "
+                    "but theirs differ; for addends, use P(unreduced=...)"
+                )
+        shared = Buffers([buffers[placement.original(device)] for device in devices.local])
+        return wrap(shared, placement, devices, mesh, spec)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._placement.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._placement.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def devices(self) -> list[int]:
+        """The linear indices of this process's devices, ascending."""
+        return list(self._devices.local)
+
+    @property
+    def shards(self) -> list[np.ndarray]:
+        """What each of `devices` holds: read-only, without padding, and not copied."""
+        return [self._view(device, self._placement.region(device)) for device in self.devices]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a ShardedArray cannot be assembled without a copy; use .shards")
+        world = self._devices.world
+        array = fetch(self, [whole(self.shape)] * (world.size if world else 1))
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __int__(self) -> int:
+        return int(np.asarray(self))
+
+    def __float__(self) -> float:
+        return float(np.asarray(self))
+
+    def __reduce__(self) -> tuple[Callable[..., "ShardedArray"], tuple[Any, ...]]:
+        backend = "mpi" if self._devices.world else "threads"
+        return _restore, (self.shards, self.mesh, self.spec, self.shape, backend)
+
+    def __repr__(self) -> str:
+        return f"ShardedArray({format_type(self.shape, self.dtype)}, {self.spec}, {self.mesh})"
+
+    def _view(self, device: int, part: Region) -> np.ndarray:
+        buffer = view_buffer(self._buffers, device - self._devices.local.start, self.dtype)
+        return buffer[within(part, self._placement.region(device))]
+
+
+def _restore(shards: Any, mesh: Mesh, spec: PartitionSpec, shape: Any, backend: str) -> ShardedArray:
+    return ShardedArray.from_shards(shards, mesh, spec, shape, backend=backend)
+
+
+def device_put(
+    x: Any, mesh: Mesh, spec: PartitionSpec, *, backend: str | None = None
+) -> ShardedArray:
+    """Copies `x` to the devices of `mesh`. Only the blocks of this process's devices are read.
+
+    Along an unreduced axis, coordinate 0 gets the value and the others get zeros.
+    """
+    devices = _find_devices(mesh, backend)
+    source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
+    placement = _placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
+    if isinstance(source, ShardedArray):
+        buffers = move(source, placement, devices)
+    else:
+        buffers = place(source.__getitem__, placement, devices.local, copy=True)
+    return wrap(buffers, placement, devices, mesh, spec)
+
+
+def wrap(
+    buffers: Buffers, placement: Placement, devices: Devices, mesh: Mesh, spec: PartitionSpec
+) -> ShardedArray:
+    array = object.__new__(ShardedArray)
+    array._buffers, array._placement, array._devices = buffers, placement, devices
+    array.mesh, array.spec = mesh, spec
+    return array
+
+
+def as_numpy(value: Any, what: str) -> np.ndarray:
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise Error(f"{what} has masked elements; fill them first")
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise Error(f"{what} is not an array: {error}") from None
+
+
+def placement_of(
+    shape: tuple[int, ...], dtype: DType, mesh: Mesh, layout: Layout, kind: str = "sum"
+) -> Placement:
+    split = tuple(axes_of(mesh.shape, axes) for axes in layout.split)
+    partial = axes_of(mesh.shape, sorted(layout.unreduced))
+    return Placement(shape, dtype, mesh.size or 0, split, partial, kind if partial else "sum")
+
+
+def _placement_for(type: ShapedArray, mesh: Mesh, spec: PartitionSpec) -> Placement:
+    if None in type.shape:
+        raise Error(f"an array has no dynamic sizes, but its shape is given as {type.shape}")
+    layout = layout_of(mesh, spec, type.ndim, format_type(type.shape, type.dtype))
+    return placement_of(type.shape, type.dtype, mesh, layout)
+
+
+def _find_devices(mesh: Mesh, backend: str | None) -> Devices:
+    if not isinstance(mesh, Mesh):
+        raise Error(f"mesh must be a Mesh, not {mesh!r}")
+    if mesh.size is None:
+        raise Error(f"axis {mesh.shape.index(None)} of {mesh} is dynamic; give it a size")
+    return find_devices(backend, mesh.size)
+
+
+def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers:
+    """The buffers that hold `array` in `placement`: its own, if it is there already."""
+    if array._placement == placement and array._devices == devices:
+        return array._buffers
+    if devices.world is None:
+        return place(np.asarray(array).__getitem__, placement, devices.local)
+    ranks = range(placement.num_devices) if array._devices.world else devices.local
+    nothing = whole([0] * array.ndim)
+    block = fetch(array, [placement.region(r) if placement.is_first_term(r) else nothing for r in ranks])
+    return place(lambda _: block, placement, devices.local)
+
+
+def fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
+    """This process's entry of `regions`, which has one for each process that holds the array."""
+    placement, world = array._placement, array._devices.world
+
+    def pieces(region: Region, get: Callable[[int, Region], np.ndarray]) -> Iterator[Any]:
+        for device in range(placement.num_devices):
+            if placement.original(device) == device:
+                part = overlap(placement.region(device), region)
+                if part is not None:
+                    yield part, get(device, part)
+
+    if world is None:
+        return assemble(regions[0], placement, pieces(regions[0], array._view))
+
+    def receive(rank: int, part: Region) -> np.ndarray:
+        return world.receive(rank, allocate(extent(part), array.dtype))
+
+    with world.step(name_step(f"gathers {array!r}", repr((placement, regions)))):
+        own = regions[world.rank]
+        with world.sending(_outgoing(array, world.rank, regions)):
+            return assemble(own, placement, pieces(own, receive))
+
+
+def _outgoing(array: ShardedArray, rank: int, regions: Sequence[Region]) -> dict[int, np.ndarray]:
+    """What this rank has of each rank's region. Ranks that want the same share one copy."""
+    if array._placement.original(rank) != rank:
+        return {}
+    own = array._placement.region(rank)
+    copies: dict[str, np.ndarray] = {}
+    outgoing = {}
+    for receiver, region in enumerate(regions):
+        if (part := overlap(own, region)) is not None:
+            if str(part) not in copies:
+                copies[str(part)] = as_buffer(array._view(rank, part), array.dtype)
+            outgoing[receiver] = copies[str(part)]
+    return outgoing
