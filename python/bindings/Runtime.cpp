@@ -82,7 +82,8 @@ struct RunFailure : std::runtime_error {
 struct Call {
   /// Runs `action` with the GIL. An exception cannot pass through generated
   /// code, so it is kept for when the run has stopped.
-  template <typename Action> bool attempt(Action action) {
+  template <typename Action>
+  bool attempt(Action action) {
     nb::gil_scoped_acquire gil;
     try {
       action();
@@ -207,7 +208,8 @@ void meshir::bindRuntime(nb::module_ &m) {
       .def_ro("target", &Request::target)
       .def_prop_ro("members",
                    [](const Request &r) {
-                     return std::vector(r.members, r.members + r.numMembers);
+                     return std::vector<int64_t>(r.members,
+                                                 r.members + r.numMembers);
                    })
       .def_prop_ro("input", [](const Request &r) { return asArray(r.in); })
       .def_prop_ro("output", [](const Request &r) { return asArray(r.out); });
