@@ -9,7 +9,7 @@ from meshir._backend import Devices, find_devices, name_step
 from meshir._blocks import allocate, as_buffer, assemble, pad, place, view_buffer
 from meshir._errors import Error
 from meshir._mesh import Layout, Mesh, PartitionSpec, layout_of
-from meshir._placement import Placement, Region, axes_of, extent, overlap, whole, within
+from meshir._placement import Placement, Region, axes_of, chunks, extent, overlap, whole, within
 from meshir._types import DType, ShapedArray, as_dtype, format_type
 from meshir.mlir._mlir_libs._meshir import Buffers
 
@@ -216,6 +216,13 @@ def fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
         own = regions[world.rank]
         with world.sending(_outgoing(array, world.rank, regions)):
             return assemble(own, placement, pieces(own, receive))
+
+
+def stream(array: ShardedArray, limit: int) -> Iterator[np.ndarray]:
+    """Row-major runs of at most `limit` elements. Under MPI only rank 0's have any."""
+    world = array._devices.world
+    for chunk in chunks(array.shape, limit):
+        yield fetch(array, [chunk] + [whole([0] * array.ndim)] * (world.size - 1 if world else 0))
 
 
 def _outgoing(array: ShardedArray, rank: int, regions: Sequence[Region]) -> dict[int, np.ndarray]:

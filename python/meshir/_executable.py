@@ -1,16 +1,19 @@
 """Calls compiled programs."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from meshir._array import ShardedArray, as_numpy, move, wrap
+from meshir._array import ShardedArray, as_numpy, move, placement_of, wrap
 from meshir._backend import find_devices, name_step
-from meshir._blocks import allocate, as_buffer, check_stackable, place, view_buffer
+from meshir._blocks import as_buffer, check_stackable, place, view_buffer
 from meshir._errors import Error
 from meshir._ir import diagnostics
-from meshir._placement import Placement, count
+from meshir._mesh import Layout, Mesh, PartitionSpec
+from meshir._npy import LazyArray
+from meshir._placement import Placement, count, whole
 from meshir._signature import Port, read_signature
 from meshir._types import DType, format_type, is_float
 from meshir.mlir import ir
@@ -55,18 +58,16 @@ class Executable:
 
     def per_device(self, *args: Any) -> Any:
         """Runs on NumPy arrays that have one leading entry per device, in linear order."""
-        self._check_count(args)
-        signature = self._signature
-        arguments = []
-        for i, (arg, port) in enumerate(zip(args, signature.arguments, strict=True)):
-            array = np.asarray(self._convert(i, arg, (signature.num_devices, *port.local_shape)))
-            entries = [as_buffer(array[device, ...], port.dtype) for device in self._devices.local]
-            arguments.append(Buffers(entries))
-        arrays = tuple(map(self._stack, signature.results, self._run(arguments)))
+        arrays = tuple(map(np.asarray, self._call_per_device(args)))
         return arrays[0] if len(arrays) == 1 else arrays
 
     def __repr__(self) -> str:
         return f"<Executable @{self._signature.name} on {self._signature.num_devices} devices>"
+
+    def _call_per_device(self, args: Sequence[Any]) -> list[ShardedArray]:
+        self._check_count(args)
+        results = self._run([self._unstack(i, arg) for i, arg in enumerate(args)])
+        return list(map(self._stack, self._signature.results, results))
 
     def _run(self, arguments: list[Buffers]) -> list[Buffers]:
         world = self._devices.world
@@ -84,7 +85,7 @@ class Executable:
         except RunFailure as failure:
             raise Error(str(failure)) from None
 
-    def _check_count(self, args: tuple[Any, ...]) -> None:
+    def _check_count(self, args: Sequence[Any]) -> None:
         expected = len(self._signature.arguments)
         if len(args) != expected:
             raise Error(
@@ -96,7 +97,7 @@ class Executable:
         """`value` as an array of the type of argument `index`, in either byte order."""
         dtype = self._signature.arguments[index].dtype
         what = f"argument {index} of @{self._signature.name}"
-        array = value if isinstance(value, ShardedArray) else as_numpy(value, what)
+        array = value if isinstance(value, ShardedArray | LazyArray) else as_numpy(value, what)
         if type(value) in (bool, int, float, list, tuple):
             array = _adopt(array, dtype)
         check_type(what, array, shape, dtype)
@@ -133,13 +134,23 @@ class Executable:
         shape = (local * count(axes) if size is None else size for size, local, axes in sizes)
         return placement._replace(shape=tuple(shape))
 
-    def _stack(self, port: Port, buffers: Buffers) -> np.ndarray:
+    def _unstack(self, index: int, value: Any) -> Buffers:
+        port, local = self._signature.arguments[index], self._devices.local
+        array = self._convert(index, value, (self._signature.num_devices, *port.local_shape))
+        if isinstance(array, ShardedArray):
+            array = np.asarray(array)
+        entries = array[slice(local.start, local.stop), *whole(array.shape[1:])]
+        return Buffers([as_buffer(entries[i, ...], port.dtype) for i in range(len(local))])
+
+    def _stack(self, port: Port, buffers: Buffers) -> ShardedArray:
+        """The array with each device's buffer as a leading entry."""
         entries = [view_buffer(buffers, i, port.dtype) for i in range(len(self._devices.local))]
-        if world := self._devices.world:
-            with world.step("gathers a per-device result"):
-                return world.stack(entries[0])
         check_stackable([entry.shape for entry in entries])
-        return np.stack(entries, out=allocate((len(entries), *entries[0].shape), port.dtype))
+        mesh, shape = Mesh(self._signature.num_devices), entries[0].shape
+        layout = Layout(((0,), *[()] * len(shape)))
+        placement = placement_of((*mesh.shape, *shape), port.dtype, mesh, layout)
+        stacked = Buffers([entry[None] for entry in entries])
+        return wrap(stacked, placement, self._devices, mesh, PartitionSpec(0))
 
 
 def check_type(what: str, array: Any, shape: tuple[Any, ...], dtype: DType) -> None:

@@ -11,9 +11,8 @@ import numpy as np
 from mpi4py import MPI
 
 from meshir._backend import end_job
-from meshir._blocks import allocate, check_stackable
 from meshir._errors import Error
-from meshir._mpi.datatypes import bytes_of, pieces_of
+from meshir._mpi.datatypes import bytes_of
 from meshir._mpi.transport import Transport
 from meshir._mpi.watchdog import Watchdog, list_ranks
 
@@ -66,17 +65,6 @@ class World:
         with bytes_of(array) as message:
             self._comm.Recv(message, rank)
         return array
-
-    def stack(self, own: np.ndarray) -> np.ndarray:
-        """Each rank's contiguous array, along a new first dimension."""
-        shapes = np.empty((self.size, own.ndim), np.int64)
-        self._comm.Allgather(np.array(own.shape, np.int64), shapes)
-        check_stackable([tuple(shape) for shape in shapes.tolist()])
-        stacked = allocate((self.size, *own.shape), own.dtype)
-        pieces = stacked.reshape(1, self.size, own.size).view(np.uint8)
-        with bytes_of(own) as outgoing, pieces_of(pieces) as incoming:
-            self._comm.Allgather(outgoing, incoming)
-        return stacked
 
     @contextlib.contextmanager
     def _fatal_errors(self) -> Iterator[None]:
