@@ -1,0 +1,119 @@
+"""What each rank runs in test_mpi.py: `python mpi_jobs.py FUNCTION [ARGUMENT...]`."""
+
+import resource
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import collective_cases as cases
+import numpy as np
+from faulty_programs import ALL_REDUCE, FAULTS, T, compile_fault
+from mpi4py import MPI
+
+import meshir as mi
+from meshir import Mesh, P
+
+RANK, SIZE = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size
+
+
+def all_reduce(body=ALL_REDUCE, size=SIZE):
+    run = cases.per_device(size, f"(%x: {T}) -> {T}", body)
+    return run(np.ones((size, 2), np.float32))
+
+
+def collectives():
+    for element in ("i1", "i8", "i64", "f16", "bf16", "f32"):
+        cases.check_all((2, 3), [[1, 0]], element)
+    cases.check_all((2, 1, 3), [[], [0], [2, 1]], "f64")
+    cases.check_all((2, 3), [[1]], "i32", middle=0)
+    for element in ("f16", "bf16", "f32", "f64"):
+        cases.check_special_floats(element)
+    cases.check_messages()
+
+
+def counts_past_the_limit():
+    from meshir._mpi import datatypes
+
+    datatypes.MAX_COUNT = 5
+    cases.check_all((2, 1), [[0]], "f16", middle=7)
+    cases.check_all((2, 1), [[0]], "i32", middle=7)
+
+
+def arrays():
+    mesh, x = Mesh((2, 2)), np.arange(15, dtype=np.float32).reshape(3, 5)
+    specs = [P(), P(0, 1), P((1, 0)), P(None, 0, unreduced=1)]
+    for source in specs:
+        array = mi.device_put(x, mesh, source)
+        assert array.devices == [RANK] and len(array.shards) == 1
+        for target in specs:
+            moved = mi.device_put(array, mesh, target)
+            on_threads = mi.device_put(x, mesh, target, backend="threads")
+            if target != source:
+                np.testing.assert_array_equal(moved.shards[0], on_threads.shards[RANK])
+            np.testing.assert_array_equal(moved, x)
+    own = mi.ShardedArray.from_shards([np.array([RANK])], mesh, P((0, 1)), (4,))
+    with ThreadPoolExecutor(3) as pool:
+        for whole in pool.map(np.asarray, [own] * 9):
+            assert whole.tolist() == [0, 1, 2, 3]
+
+
+def capped(*arguments):
+    """mesh-run, with 160 MiB of address space to spare."""
+    from meshir import _run
+
+    all_reduce()
+    with open("/proc/self/statm") as file:
+        limit = int(file.read().split()[0]) * resource.getpagesize() + (160 << 20)
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    sys.exit(_run.main(arguments))
+
+
+def capped_memory_map(path):
+    x = np.load(path, mmap_mode="r")
+    mi.device_put(x[:SIZE, :1], Mesh(SIZE), P(0))
+    with open("/proc/self/statm") as file:
+        limit = int(file.read().split()[5]) * resource.getpagesize() + x.nbytes // 2
+    resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    (shard,) = mi.device_put(x, Mesh(SIZE), P(0)).shards
+    assert shard[0, 0] == x[RANK * len(shard), 0]
+
+
+def fault(name):
+    run, x = compile_fault(name), np.ones((4, 2), np.float32)
+    assert run(x, FAULTS[name].good).sum() == 32
+    run(x, FAULTS[name].bad)
+
+
+def wrong_rank_count():
+    all_reduce(size=3)
+
+
+def different_programs():
+    all_reduce(ALL_REDUCE.replace("[0]", "[0] reduction = <max>") if RANK else ALL_REDUCE)
+
+
+def exception():
+    all_reduce()
+    if RANK == 1:
+        raise ValueError("rank 1 gives up")
+    all_reduce()
+
+
+def early_exit():
+    all_reduce()
+    if RANK == 0:
+        all_reduce()
+
+
+def slow_rank():
+    from meshir._mpi import watchdog
+
+    watchdog._PERIOD = 0.1
+    all_reduce()
+    time.sleep(RANK)
+    assert all_reduce().sum() == 8
+    MPI.Finalize()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
