@@ -119,7 +119,9 @@ class ShardedArray:
         return buffer[within(part, self._placement.region(device))]
 
 
-def _restore(shards: Any, mesh: Mesh, spec: PartitionSpec, shape: Any, backend: str) -> ShardedArray:
+def _restore(
+    shards: Any, mesh: Mesh, spec: PartitionSpec, shape: Any, backend: str
+) -> ShardedArray:
     return ShardedArray.from_shards(shards, mesh, spec, shape, backend=backend)
 
 
@@ -191,7 +193,9 @@ def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers
         return place(np.asarray(array).__getitem__, placement, devices.local)
     ranks = range(placement.num_devices) if array._devices.world else devices.local
     nothing = whole([0] * array.ndim)
-    block = fetch(array, [placement.region(r) if placement.is_first_term(r) else nothing for r in ranks])
+    block = fetch(
+        array, [placement.region(r) if placement.is_first_term(r) else nothing for r in ranks]
+    )
     return place(lambda _: block, placement, devices.local)
 
 

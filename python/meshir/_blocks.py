@@ -128,7 +128,7 @@ def pad(block: np.ndarray, placement: Placement, copies: int = 1) -> np.ndarray:
     buffer = allocate(placement.local_shape, placement.dtype, copies)
     if block.shape != buffer.shape:
         buffer[...] = _padding(buffer.dtype)
-    buffer[(*whole(block.shape), ...)] = block
+    buffer[whole(block.shape)] = block
     return buffer
 
 

@@ -99,7 +99,7 @@ class Executable:
         what = f"argument {index} of @{self._signature.name}"
         array = value if isinstance(value, ShardedArray | LazyArray) else as_numpy(value, what)
         if type(value) in (bool, int, float, list, tuple):
-            array = _adopt(array, dtype)
+            array = _adopt(np.asarray(array), dtype)
         check_type(what, array, shape, dtype)
         return array
 
@@ -111,6 +111,12 @@ class Executable:
         elif type(value) is np.ndarray and (value.shape, value.dtype) == placement[:2]:
             return place(value.__getitem__, placement, self._devices.local)
         array = self._convert(index, value, placement.shape)
+        for size, declared, axes in zip(array.shape, placement.shape, placement.split, strict=True):
+            if declared is None and size % count(axes):
+                raise Error(
+                    f"argument {index} of @{self._signature.name} has a dynamic size of {size}, "
+                    f"which must be a multiple of the {count(axes)} devices that split it"
+                )
         placement = placement._replace(shape=array.shape)
         if isinstance(array, ShardedArray):
             return move(array, placement, self._devices)
@@ -157,7 +163,11 @@ def check_type(what: str, array: Any, shape: tuple[Any, ...], dtype: DType) -> N
     """`None` in `shape` accepts any size."""
     actual = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
     sizes = zip(shape, array.shape, strict=False)
-    if actual != dtype or len(shape) != len(array.shape) or any(a not in (None, b) for a, b in sizes):
+    if (
+        actual != dtype
+        or len(shape) != len(array.shape)
+        or any(a not in (None, b) for a, b in sizes)
+    ):
         raise Error(
             f"{what} must be {format_type(shape, dtype)}, but is {format_type(array.shape, actual)}"
         )

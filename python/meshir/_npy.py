@@ -6,7 +6,7 @@ import stat
 import tokenize
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def open_npy(path: str) -> LazyArray:
             f"{path} is cut short: {format_type(shape, stored)} takes {needed:,} bytes, "
             f"but it has {end - start:,}"
         )
-    order = "F" if is_fortran_order else "C"
+    order: Literal["C", "F"] = "F" if is_fortran_order else "C"
 
     def load(chunk: Region) -> np.ndarray:
         first = np.ravel_multi_index([cut.start for cut in chunk], shape, order=order)

@@ -86,7 +86,9 @@ class Placement(NamedTuple):
     @property
     def local_shape(self) -> tuple[int, ...]:
         """The shape of each device's buffer, with its padding."""
-        return tuple(n and -(-n // count(axes)) for n, axes in zip(self.shape, self.split, strict=True))
+        return tuple(
+            n and -(-n // count(axes)) for n, axes in zip(self.shape, self.split, strict=True)
+        )
 
     def region(self, device: int) -> Region:
         """The elements of `device`, which come first in its buffer."""

@@ -61,7 +61,7 @@ def _make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mesh-run",
         description="Partitions, compiles and runs a function of an MLIR file.",
-        epilog="Exits with 0, or 1 for a bad program or file or a failed check, or 2 for bad usage.",
+        epilog="Exit status: 0; 1 for a bad program or file or a failed check; 2 for bad usage.",
     )
     add = parser.add_argument
     files: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}

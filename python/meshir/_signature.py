@@ -79,12 +79,14 @@ def read_signature(module: ir.Module, entry: str | None) -> Signature:
     cluster = _symbol(function, "mesh.per_device")
     is_marked = cluster is not None
     if cluster is None:
-        cluster = next(filter(None, (_symbol(op, "mesh") for op in reachable_ops(module, function))), None)
+        cluster = next(
+            filter(None, (_symbol(op, "mesh") for op in reachable_ops(module, function))), None
+        )
     meshes = _Meshes(clusters)
     mesh = meshes[cluster] if cluster else Mesh((1,))
 
     def read_ports(types: Any, key: str, what: str) -> list[Port]:
-        attributes = function.attributes[key] if key in function.attributes else [{}] * len(types)
+        attributes = _attribute(function, key) or [{}] * len(types)
         try:
             return [_read_port(*port, mesh, meshes) for port in zip(types, attributes, strict=True)]
         except Error as error:
@@ -115,7 +117,7 @@ class _Meshes(dict[str, Mesh]):
                 f"{place}: axis {shape.index(min(shape))} of @{name} is dynamic; give its size "
                 f"with --mesh-shape or the pass mesh-bind-shape{{mesh={name} shape=...}}"
             )
-        names = cluster.attributes["names"] if "names" in cluster.attributes else None
+        names = _attribute(cluster, "names")
         self[name] = Mesh(shape, names and [axis.value for axis in names])
         return self[name]
 
@@ -139,7 +141,11 @@ def _read_port(type: ir.Type, attributes: Any, mesh: Mesh, meshes: _Meshes) -> P
     kind = sharding.partial_type
     placement = placement_of(global_shape, dtype, own_mesh, layout, kind)
     # Generated code trusts its types, so they must describe the buffers that it is given.
-    if own_mesh.size != mesh.size or len(global_shape) != len(shape) or placement.local_shape != shape:
+    if (
+        own_mesh.size != mesh.size
+        or len(global_shape) != len(shape)
+        or placement.local_shape != shape
+    ):
         raise Error(f"{type} is not a shard of {attributes['mesh.global_type']} on {mesh}")
     if kind == "generic" and placement.partial:
         raise Error("a generic reduction cannot be carried out; name its kind")
@@ -152,8 +158,14 @@ def _is_private(function: ir.Operation) -> bool:
     return "sym_visibility" in attributes and attributes["sym_visibility"].value != "public"
 
 
+def _attribute(op: ir.Operation, key: str) -> Any:
+    if key not in op.attributes:
+        return None
+    return op.attributes[key]
+
+
 def _symbol(op: ir.Operation, key: str) -> Any:
-    attribute = op.attributes[key] if key in op.attributes else None
+    attribute = _attribute(op, key)
     return attribute.value if isinstance(attribute, ir.FlatSymbolRefAttr) else None
 
 

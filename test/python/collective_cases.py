@@ -74,10 +74,20 @@ def cases_for(mesh, axes, element):
     yield Case("broadcast", at, lambda xs: [xs[root]] * size)
     for d in (0, 2):
         yield Case("all_gather", f"gather_axis = {d}", lambda xs, d=d: [cat(xs, d)] * size)
-        yield Case("all_slice", f"slice_axis = {d}", lambda xs, d=d: [split(x, size, d)[p] for p, x in enumerate(xs)])
-        yield Case("gather", f"gather_axis = {d} {at}", lambda xs, d=d: only(root, cat(xs, d), size))
+        yield Case(
+            "all_slice",
+            f"slice_axis = {d}",
+            lambda xs, d=d: [split(x, size, d)[p] for p, x in enumerate(xs)],
+        )
+        yield Case(
+            "gather", f"gather_axis = {d} {at}", lambda xs, d=d: only(root, cat(xs, d), size)
+        )
         yield Case("scatter", f"scatter_axis = {d} {at}", lambda xs, d=d: split(xs[root], size, d))
-        yield Case("reduce_scatter", f"scatter_axis = {d}", lambda xs, d=d: split(reduce("sum", xs), size, d))
+        yield Case(
+            "reduce_scatter",
+            f"scatter_axis = {d}",
+            lambda xs, d=d: split(reduce("sum", xs), size, d),
+        )
     for s, c in ((0, 0), (0, 1), (2, 1), (2, 2)):
         yield Case(
             "all_to_all",
@@ -88,7 +98,11 @@ def cases_for(mesh, axes, element):
         by = f"reduction = <{kind}>"
         yield Case("all_reduce", by, lambda xs, k=kind: [reduce(k, xs)] * size)
         yield Case("reduce", f"{by} {at}", lambda xs, k=kind: only(root, reduce(k, xs), size))
-        yield Case("reduce_scatter", f"{by} scatter_axis = 2", lambda xs, k=kind: split(reduce(k, xs), size, 2))
+        yield Case(
+            "reduce_scatter",
+            f"{by} scatter_axis = 2",
+            lambda xs, k=kind: split(reduce(k, xs), size, 2),
+        )
     for i, axis in enumerate(axes):
         for offset, rotate in ((1, False), (-2, False), (-4, True), (2**63 - 1, True)):
             yield Case(
@@ -170,8 +184,8 @@ def check_special_floats(element, backend=None):
     x[:, 9] = ml_dtypes.finfo(x.dtype).smallest_subnormal
     type = tensor([10], element)
     ops = [
-        f"%{kind} = mesh.all_reduce %x on @m mesh_axes = [0] reduction = <{kind}> : {type} -> {type}"
-        for kind in ("max", "min", "sum")
+        f"%{k} = mesh.all_reduce %x on @m mesh_axes = [0] reduction = <{k}> : {type} -> {type}"
+        for k in ("max", "min", "sum")
     ]
     types = ", ".join([type] * 3)
     body = "\n".join([*ops, f"return %max, %min, %sum : {types}"])
@@ -185,16 +199,17 @@ def check_special_floats(element, backend=None):
 
 def check_messages(backend=None):
     """On six devices: sends do not block, keep their order, and do not outlive the call."""
+    t, on = "tensor<?xi32>", "on @m mesh_axes = [1]"
     ring = per_device(
         "2x3",
-        "(%x: tensor<?xi32>, %to: index, %from: index) -> (tensor<?xi32>, tensor<?xi32>, tensor<?xi32>)",
-        """%y = arith.addi %x, %x : tensor<?xi32>
-        %0 = mesh.send %x on @m mesh_axes = [1] destination = [%to] : (tensor<?xi32>, index) -> tensor<?xi32>
-        %1 = mesh.send %y on @m mesh_axes = [1] destination = [%to] : (tensor<?xi32>, index) -> tensor<?xi32>
-        %2 = mesh.send %y on @m mesh_axes = [1] destination = [%to] : (tensor<?xi32>, index) -> tensor<?xi32>
-        %a = mesh.recv %x on @m mesh_axes = [1] source = [%from] : (tensor<?xi32>, index) -> tensor<?xi32>
-        %b = mesh.recv %x on @m mesh_axes = [1] : (tensor<?xi32>) -> tensor<?xi32>
-        return %0, %a, %b : tensor<?xi32>, tensor<?xi32>, tensor<?xi32>""",
+        f"(%x: {t}, %to: index, %from: index) -> ({t}, {t}, {t})",
+        f"""%y = arith.addi %x, %x : {t}
+        %0 = mesh.send %x {on} destination = [%to] : ({t}, index) -> {t}
+        %1 = mesh.send %y {on} destination = [%to] : ({t}, index) -> {t}
+        %2 = mesh.send %y {on} destination = [%to] : ({t}, index) -> {t}
+        %a = mesh.recv %x {on} source = [%from] : ({t}, index) -> {t}
+        %b = mesh.recv %x {on} : ({t}) -> {t}
+        return %0, %a, %b : {t}, {t}, {t}""",
         backend,
     )
     column = np.arange(6) % 3

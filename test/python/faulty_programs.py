@@ -48,7 +48,8 @@ BROADCAST = after(f"""%b = mesh.broadcast {ON} root = [%n] : ({T}, index) -> {T}
     %v = tensor.extract %b[%0] : {T}""")
 ALLOCATE = after("""%one = arith.constant 1.0 : f32
     %ones = tensor.splat %one[%n] : tensor<?xf32>
-    %sent = mesh.send %ones on @m mesh_axes = [0] destination = [1] : (tensor<?xf32>) -> tensor<?xf32>
+    %sent = mesh.send %ones on @m mesh_axes = [0] destination = [1]
+        : (tensor<?xf32>) -> tensor<?xf32>
     %v = arith.constant 0.0 : f32""")
 ZEROS, ONES = [0] * 4, [1] * 4
 
@@ -57,7 +58,7 @@ FAULTS = {
         when_nonzero(f"mesh.recv {ON} source = [3] : ({T}) -> {T}"),
         ZEROS,
         [0, 0, 1, 0],
-        r"(?s)deadlock.*s 0, 1, 3: waiting in all_reduce.* 2: waiting in recv.*device 3\) at \S+:\d+",
+        r"(?s)deadlock.*0, 1, 3: waiting in all_reduce.* 2: waiting in recv.*device 3\) at .+:\d",
     ),
     "mismatch": Fault(
         when_nonzero(f"mesh.all_reduce {ON} reduction = <max> : {T} -> {T}"),

@@ -5,12 +5,12 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import collective_cases as cases
 import numpy as np
-from faulty_programs import ALL_REDUCE, FAULTS, T, compile_fault
 from mpi4py import MPI
 
+import collective_cases as cases
 import meshir as mi
+from faulty_programs import ALL_REDUCE, FAULTS, T, compile_fault
 from meshir import Mesh, P
 
 RANK, SIZE = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size

@@ -43,7 +43,12 @@ def double():
 def test_round_trips(spec, dtype, shape):
     x = np.arange(np.prod(shape)).reshape(shape).astype(dtype)
     array = mi.device_put(x, MESH, spec)
-    assert (array.shape, array.dtype, array.spec, array.devices) == (shape, x.dtype, spec, [*range(6)])
+    assert (array.shape, array.dtype, array.spec, array.devices) == (
+        shape,
+        x.dtype,
+        spec,
+        [*range(6)],
+    )
     rebuilt = ShardedArray.from_shards(array.shards, MESH, spec, shape)
     moved = mi.device_put(array, Mesh(4), P(None, 0))
     for value in (array, rebuilt, moved, pickle.loads(pickle.dumps(array)), copy.deepcopy(array)):
@@ -117,7 +122,9 @@ def test_a_result_does_not_alias_an_argument():
 
 
 def test_a_pending_maximum_is_reduced():
-    negate = per_shard("arith.negf %x", "[[]], partial = sum[1]", "[[]], partial = max[1]", "tensor<5x7xf32>")
+    negate = per_shard(
+        "arith.negf %x", "[[]], partial = sum[1]", "[[]], partial = max[1]", "tensor<5x7xf32>"
+    )
     y = negate(X - 9)
     assert y.spec == P()
     np.testing.assert_array_equal(y.shards, [np.maximum(9 - X, 0)] * 6)

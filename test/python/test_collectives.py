@@ -2,9 +2,10 @@
 
 import itertools
 
-import collective_cases as cases
 import numpy as np
 import pytest
+
+import collective_cases as cases
 from collective_cases import DTYPES, per_device, tensor
 
 ORDERS = [list(axes) for n in range(4) for axes in itertools.permutations(range(3), n)]

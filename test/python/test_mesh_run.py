@@ -5,10 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import collective_cases as cases
 import numpy as np
 import pytest
 
+import collective_cases as cases
 from meshir import _npy, _run
 
 MATMUL = """mesh.cluster @m(shape = 2x3)
@@ -106,7 +106,9 @@ def test_every_collective(run, element, monkeypatch):
 
 def test_scalars_and_empty_tensors(run):
     Path("p.mlir").write_text("""func.func @f(%s: f32, %t: tensor<i8>, %e: tensor<0x3xf32>)
-        -> (f32, tensor<i8>, tensor<0x3xf32>) { return %s, %t, %e : f32, tensor<i8>, tensor<0x3xf32> }""")
+        -> (f32, tensor<i8>, tensor<0x3xf32>) {
+      return %s, %t, %e : f32, tensor<i8>, tensor<0x3xf32>
+    }""")
     values = {"s.npy": np.float32(2.5), "t.npy": np.int8(-3), "e.npy": np.ones((0, 3), np.float32)}
     for name, value in values.items():
         np.save(name, value)
@@ -128,7 +130,11 @@ def test_scalars_and_empty_tensors(run):
         ("missing.mlir", 1, "cannot read missing.mlir: No such file"),
         ("a.npy", 1, "a.npy:1:1: error"),
         ("p.mlir --entry g", 1, "no function 'g'; it has 'main'"),
-        ("p.mlir --input b.npy a.npy", 1, "b.npy: argument 0 of @main must be float32[5,7], but is float32[7,4]"),
+        (
+            "p.mlir --input b.npy a.npy",
+            1,
+            "b.npy: argument 0 of @main must be float32[5,7], but is float32[7,4]",
+        ),
         ("p.mlir --input p.mlir b.npy", 1, "p.mlir is not a .npy file"),
         ("p.mlir --input . b.npy", 1, "not a regular file"),
         ("p.mlir --input short.npy b.npy", 1, "short.npy is cut short"),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from faulty_programs import FAULTS
 from test_mesh_run import MATMUL
 
@@ -57,7 +58,7 @@ def test_ranks_out_of_step(job, message):
 def test_mesh_run_agrees_with_threads(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("p.mlir").write_text(MATMUL)
-    command = "-m meshir._run p.mlir --check --output".split()
+    command = ["-m", "meshir._run", "p.mlir", "--check", "--output"]
     assert launch(6, *command, "c.npy", "d.npy", "--backend", "mpi").count("check passed") == 1
     subprocess.run([sys.executable, *command, "e.npy", "f.npy"], check=True)
     np.testing.assert_allclose(np.load("c.npy"), np.load("e.npy"), atol=1e-6)

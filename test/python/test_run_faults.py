@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from collective_cases import per_device
-from faulty_programs import ALL_REDUCE, FAULTS, SPIN, T, compile_fault
 
 import meshir as mi
+from collective_cases import per_device
+from faulty_programs import ALL_REDUCE, FAULTS, SPIN, T, compile_fault
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -66,7 +66,9 @@ def run_capped(source):
     script = textwrap.dedent(prelude) + textwrap.dedent(source)
     environment = os.environ | {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
     here = Path(__file__).parent
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=60, cwd=here, env=environment)
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, timeout=60, cwd=here, env=environment
+    )
 
 
 def test_limits_are_quick_errors():

@@ -37,7 +37,9 @@ def measure():
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     if comm.rank == 0:
         print(__doc__)
-        print(f"meshir {ours * 1e3:.3f} ms   mpi4py {theirs * 1e3:.3f} ms   ratio {ours / theirs:.2f}")
+        print(
+            f"meshir {ours * 1e6:.0f} us   mpi4py {theirs * 1e6:.0f} us   ratio {ours / theirs:.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class World:
         if not self._is_open:
             raise Error("MPI has been finalized")
         if not (self._is_serialized or MPI.Is_thread_main()):
-            raise Error("this MPI serves only the thread that started it: ask for THREAD_SERIALIZED")
+            raise Error("this MPI serves only its first thread: ask for THREAD_SERIALIZED")
         label = action.encode().ljust(_LABEL_BYTES)
         with self._lock:
             labels = self._gather_labels(label)
