@@ -1,8 +1,45 @@
 meshir_add_library(MeshCodegen
-  Passes.cpp
+  Arithmetic.cpp
+  Body.cpp
+  Elements.cpp
+  Emitter.cpp
+  Evaluator.cpp
+  Formula.cpp
+  Index.cpp
+  Jit.cpp
+  Lifetimes.cpp
+  LoopKernels.cpp
+  LowerCollectives.cpp
+  LowerControlFlow.cpp
+  LowerEntry.cpp
+  LowerLinalg.cpp
+  LowerMatmul.cpp
+  LowerTensor.cpp
+  Lowering.cpp
+  MatmulKernel.cpp
+  Memory.cpp
+  Prepare.cpp
+  Storage.cpp
+  Target.cpp
+  Tile.cpp
+  ToLLVM.cpp
+  Transcendental.cpp
+  View.cpp
 
   PASSES
   LINK_LIBS
   MeshDialect
+  MeshMatmul
+  MeshRuntime
+  MLIRAffineToStandard
+  MLIRAffineTransforms
+  MLIRArithToLLVM
+  MLIRBuiltinToLLVMIRTranslation
+  MLIRControlFlowToSCF
+  MLIRLinalgDialect
+  MLIRLLVMToLLVMIRTranslation
+  MLIRMathToLLVM
   MLIRPass
+  MLIRTargetLLVMIRExport
+  MLIRVectorToLLVM
 )

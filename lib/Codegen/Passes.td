@@ -3,4 +3,28 @@
 
 include "mlir/Pass/PassBase.td"
 
+def MeshToLLVM : Pass<"mesh-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers per-device functions to the LLVM dialect";
+  let description = [{
+    Each public function `@f` becomes `@mesh.entry.f`, which has the signature
+    of `runtime::Entry` and calls the runtime for memory and collectives.
+
+    Slices, transposes and broadcasts only change strides. Elementwise ops fuse
+    into the loop, reduction or matmul that reads them, or into the matmul that
+    feeds them. Each distinct kernel is emitted once, vectorized for `cpu`.
+    Temporaries of static size share one workspace.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", "",
+           "The LLVM processor to size vectors and tiles for; by default the host">,
+    Option<"triple", "triple", "std::string", "",
+           "The target triple of `cpu`; by default the host's">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
 #endif // MESHIR_LIB_CODEGEN_PASSES_TD

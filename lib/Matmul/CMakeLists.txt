@@ -1,8 +1,12 @@
 meshir_add_library(MeshMatmul
-  Passes.cpp
+  CollapseMatmul.cpp
+  RaiseContraction.cpp
 
   PASSES
   LINK_LIBS
   MeshDialect
+  MLIRControlFlowDialect
+  MLIRLinalgDialect
   MLIRPass
+  MLIRTensorDialect
 )

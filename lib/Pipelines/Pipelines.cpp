@@ -1,5 +1,7 @@
 #include "lib/Pipelines/Pipelines.h"
 
+#include "lib/Codegen/Passes.h"
+#include "lib/Matmul/Passes.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Propagation/Passes.h"
 #include "lib/Simplify/Passes.h"
@@ -14,5 +16,6 @@ void mesh::buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &options) {
 }
 
 void mesh::buildCompilePipeline(OpPassManager &pm) {
-  (void)parsePassPipeline("mesh-collapse-matmul,mesh-to-llvm", pm);
+  pm.addPass(createMeshCollapseMatmul());
+  pm.addPass(createMeshToLLVM());
 }

@@ -1,0 +1,68 @@
+//===- Lifetimes.cpp - Where tensors die, and what fuses ------------------===//
+
+#include "lib/Codegen/Lifetimes.h"
+
+#include "dialect/mesh/MeshOps.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+/// Whether lowering `op` usually makes a formula and no kernel.
+static bool fuses(Operation *op) {
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return structured.getNumReductionLoops() == 0;
+  return op->hasTrait<OpTrait::Elementwise>() ||
+         op->hasTrait<OpTrait::ConstantLike>() ||
+         isa<tensor::EmptyOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+             tensor::ExtractSliceOp, tensor::SplatOp, tensor::CastOp,
+             tensor::DimOp, AllSliceOp, ShardOp, PCastOp>(op);
+}
+
+Lifetimes::Lifetimes(Block &block) : block(block) {
+  unsigned kernels = 0;
+  for (Operation &op : llvm::reverse(block)) {
+    for (Value result : op.getResults())
+      addTensor(result, kernels);
+    Operation *root = nullptr;
+    if (!fuses(&op))
+      ++kernels;
+    else if (op.getNumResults() == 1)
+      root = roots.lookup(op.getResult(0));
+    places[&op] = {root ? root : &op, kernels};
+  }
+  for (Value argument : block.getArguments())
+    addTensor(argument, kernels);
+}
+
+void Lifetimes::addTensor(Value tensor, unsigned kernelsAfter) {
+  if (!isa<TensorType>(tensor.getType()) || tensor.use_empty())
+    return;
+  Operation *last = nullptr, *lastCapture = nullptr, *root = nullptr;
+  auto keepLater = [](Operation *&latest, Operation *op) {
+    if (!latest || latest->isBeforeInBlock(op))
+      latest = op;
+  };
+  for (Operation *user : tensor.getUsers()) {
+    Operation *op = block.findAncestorOpInBlock(*user);
+    root = !last || root == places[op].root ? places[op].root : nullptr;
+    keepLater(last, op);
+    if (op != user)
+      keepLater(lastCapture, op);
+  }
+  deaths[last].push_back({tensor, last == lastCapture});
+  roots[tensor] = root;
+  if (places[last].kernelsLeft != kernelsAfter)
+    waiting.insert(tensor);
+}
+
+ArrayRef<Lifetimes::Death> Lifetimes::getDeaths(Operation *op) const {
+  auto found = deaths.find(op);
+  return found == deaths.end() ? ArrayRef<Death>() : ArrayRef(found->second);
+}
+
+bool Lifetimes::endsInOneKernel(Value tensor) const {
+  return roots.lookup(tensor) != nullptr;
+}

@@ -1,0 +1,263 @@
+//===- MatmulKernel.cpp - The blocked matrix product ----------------------===//
+//
+// A block of the right operand is packed into panels one tile wide, and stays
+// in the second-level cache while all rows of the left operand pass it. The
+// rows of one tile stay in the first-level cache while they pass all panels.
+// Packing evaluates a formula, so it absorbs transposes and conversions.
+//
+//===----------------------------------------------------------------------===//
+
+#include "lib/Codegen/MatmulKernel.h"
+
+#include "lib/Codegen/Elements.h"
+#include "lib/Codegen/LoopKernels.h"
+#include "lib/Codegen/Tile.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+constexpr int64_t kBlockDepth = 256;
+/// How many rows of the left operand are packed at once.
+constexpr int64_t kBlockRows = 48;
+
+bool Factor::runsAlong(unsigned dim) const {
+  return llvm::all_of(formula.terms, [&](const Term &term) {
+    return term.kind != Term::Load || term.strides[dim].is(1) ||
+           term.strides[dim].is(0);
+  });
+}
+
+int64_t codegen::getBlockColumns(const Target &target, Type element) {
+  // Half of the second-level cache that such a processor has at least.
+  int64_t bytes = target.vectorBytes == 64 ? 512 << 10 : 256 << 10;
+  return bytes / kBlockDepth / getByteSize(element);
+}
+
+namespace {
+
+struct Span {
+  Index start, size;
+};
+
+class ProductKernel {
+public:
+  ProductKernel(Emitter &e, const Product &product);
+  void emit();
+
+private:
+  /// Copies a part of `factor` to `to`, which is free x depth.
+  void pack(const Factor &factor, Span free, Span depth, const View &to);
+  void packRhs();
+  /// Covers the block's columns with tiles. `size` is static where it can be.
+  void forEachPanel(function_ref<void(Span)> body);
+  Rows getPanel(Index column);
+  void multiplyRows(Span rows, Rows lhs);
+  void multiplyBlock();
+  Rows getInPlace(const Factor &factor, Index free, Index depth,
+                  unsigned strideDim);
+
+  Emitter &e;
+  const Product &product;
+  Type element;
+  TileShape shape;
+  Index numRows, numColumns;
+  int64_t blockDepth, blockColumns;
+  /// Null for an operand that is read where it is.
+  Value packedLhs, packedRhs;
+
+  /// The current block.
+  Index batch;
+  Span columns, depth;
+};
+
+} // namespace
+
+/// The least multiple of `unit` that covers `size` in as few blocks as `limit`.
+static int64_t balance(Index size, int64_t limit, int64_t unit) {
+  if (!size.isStatic())
+    return limit;
+  int64_t blocks = llvm::divideCeil(size.getStatic(), limit);
+  return llvm::alignTo(llvm::divideCeil(size.getStatic(), blocks), unit);
+}
+
+static bool isMatrixInMemory(const Factor &factor) {
+  return factor.formula.isInMemory() && factor.getFree().size() == 1 &&
+         factor.getDepth().size() == 1;
+}
+
+ProductKernel::ProductKernel(Emitter &e, const Product &product)
+    : e(e), product(product), element(product.output.getElement()),
+      shape(e.target, element), numRows(product.output.sizes[1]),
+      numColumns(product.output.sizes[2]),
+      blockDepth(balance(product.depth, kBlockDepth, 16)),
+      blockColumns(balance(numColumns, getBlockColumns(e.target, element),
+                           shape.columns)) {
+  int64_t width = getByteSize(element);
+  const Factor &lhs = product.lhs, &rhs = product.rhs;
+  if (!isMatrixInMemory(lhs) ||
+      !(lhs.formula.terms[0].strides.back().is(1) || product.depth.is(1)))
+    packedLhs = e.reserveStack(kBlockRows * blockDepth * width);
+  if (!isMatrixInMemory(rhs) ||
+      !rhs.formula.terms[0].strides[rhs.numBatch].is(1) ||
+      numRows.getStaticOr(INT64_MAX) > shape.rows) {
+    packedRhs = e.reserveStack(blockColumns * blockDepth * width);
+    return;
+  }
+  // Each element is used once, so stream through a few whole rows at a time.
+  if (numColumns.getStaticOr(INT64_MAX) > 4 * shape.columns) {
+    blockDepth = 16;
+    blockColumns *= 16;
+  }
+}
+
+/// Splits `span` of a row-major group where its last dimension wraps around.
+/// `body` gets the coordinates of a piece, and its place within `span`.
+static void forEachPiece(Emitter &e, ArrayRef<Index> sizes, Span span,
+                         function_ref<void(ArrayRef<Index>, Span)> body) {
+  if (sizes.size() == 1)
+    return body(span.start, {0, span.size});
+  Index length = sizes.back(), end = span.start + span.size;
+  e.loop(span.start / length, (end + length - 1) / length, 1, [&](Index line) {
+    Index from = max(span.start, line * length);
+    Index to = min(end, (line + 1) * length);
+    Sizes coordinates = delinearize(line, sizes.drop_back());
+    coordinates.push_back(from - line * length);
+    body(coordinates, {from - span.start, to - from});
+  });
+}
+
+void ProductKernel::pack(const Factor &factor, Span free, Span depth,
+                         const View &to) {
+  Sizes outer = delinearize(batch, factor.getBatch());
+  // The contiguous dimension of `to` must be the last.
+  unsigned freeDim = to.axes[0].stride.is(1), depthDim = !freeDim;
+  forEachPiece(e, factor.getFree(), free, [&](ArrayRef<Index> i, Span f) {
+    forEachPiece(e, factor.getDepth(), depth, [&](ArrayRef<Index> k, Span d) {
+      SmallVector<Subscript> subscripts;
+      for (Index index : llvm::concat<const Index>(outer, i, k))
+        subscripts.push_back({index, {}});
+      subscripts[outer.size() + i.size() - 1].steps.emplace_back(freeDim, 1);
+      subscripts.back().steps.emplace_back(depthDim, 1);
+      View part = to.slice(e, {f.start, d.start}, {f.size, d.size});
+      if (freeDim)
+        std::swap(part.axes[0], part.axes[1]);
+      emitMap(e, factor.formula.reindex(part.getSizes(), subscripts), part);
+    });
+  });
+}
+
+void ProductKernel::forEachPanel(function_ref<void(Span)> body) {
+  // Only the last block can end in a part of a panel.
+  Index rest = numColumns % shape.columns;
+  Index whole =
+      rest.is(0) ? columns.size : columns.size - columns.size % shape.columns;
+  e.loop(0, whole, shape.columns, [&](Index j) { body({j, shape.columns}); });
+  e.when(e.compare(Predicate::ne, whole, columns.size),
+         [&] { body({whole, rest}); });
+}
+
+Rows ProductKernel::getInPlace(const Factor &factor, Index free, Index depth,
+                               unsigned strideDim) {
+  Sizes position = delinearize(batch, factor.getBatch());
+  position.append({free, depth});
+  View view = factor.formula.getView(e);
+  return {view.getAddress(e, position),
+          view.axes[factor.numBatch + strideDim].stride};
+}
+
+Rows ProductKernel::getPanel(Index column) {
+  if (!packedRhs)
+    return getInPlace(product.rhs, columns.start + column, depth.start, 1);
+  return {advance(e, packedRhs, element, column * blockDepth), shape.columns};
+}
+
+void ProductKernel::packRhs() {
+  // Read a few rows side by side, or a whole panel's columns.
+  int64_t step = product.rhs.runsAlongFree() ? 8 : blockDepth;
+  e.blockLoop(depth.size, step, [&](Index k, Index count) {
+    forEachPanel([&](Span panel) {
+      Value data =
+          advance(e, getPanel(panel.start).data, element, k * shape.columns);
+      pack(product.rhs, {columns.start + panel.start, panel.size},
+           {depth.start + k, count},
+           {data, element, {{panel.size, 1}, {count, shape.columns}}});
+    });
+  });
+}
+
+void ProductKernel::multiplyRows(Span rows, Rows lhs) {
+  View output = product.output.getView(e);
+  Value accumulates = e.either(e.constant(e.getBoolAttr(product.accumulates)),
+                               e.compare(Predicate::ne, depth.start, 0));
+  Value isLast =
+      e.compare(Predicate::eq, depth.start + depth.size, product.depth);
+  auto multiply = [&](Index i, int64_t count) {
+    Rows left = {advance(e, lhs.data, element, i * lhs.stride), lhs.stride};
+    Sizes corner = {batch, rows.start + i, columns.start};
+    View strip = output.slice(e, corner, {1, count, columns.size});
+    forEachPanel([&](Span panel) {
+      Rows out = {advance(e, strip.data, element, panel.start), numColumns};
+      emitTile(e, {element, count, panel.size, depth.size, left,
+                   getPanel(panel.start), out, accumulates});
+    });
+  };
+  Index whole = rows.size - rows.size % shape.rows;
+  e.loop(0, whole, shape.rows, [&](Index i) { multiply(i, shape.rows); });
+  int64_t rest = (numRows % shape.rows).getStaticOr(1);
+  if (rest)
+    e.loop(whole, rows.size, rest, [&](Index i) { multiply(i, rest); });
+
+  if (!product.epilogue)
+    return;
+  e.when(isLast, [&] {
+    Sizes corner = {batch, rows.start, columns.start};
+    View part = output.slice(e, corner, {1, rows.size, columns.size});
+    part.element = product.epilogue->getElement();
+    emitMap(e, product.epilogue->slice(corner, part.getSizes()), part);
+  });
+}
+
+void ProductKernel::multiplyBlock() {
+  e.callRuntime("meshirPoll", nullptr);
+  if (packedRhs)
+    packRhs();
+  e.blockLoop(numRows, kBlockRows, [&](Index i, Index count) {
+    if (!packedLhs)
+      return multiplyRows({i, count},
+                          getInPlace(product.lhs, i, depth.start, 0));
+    pack(product.lhs, {i, count}, depth,
+         {packedLhs, element, {{count, blockDepth}, {depth.size, 1}}});
+    multiplyRows({i, count}, {packedLhs, blockDepth});
+  });
+}
+
+void ProductKernel::emit() {
+  e.loop(0, product.output.sizes[0], 1, [&](Index b) {
+    batch = b;
+    e.blockLoop(numColumns, blockColumns, [&](Index j, Index width) {
+      columns = {j, width};
+      // A depth of 0 takes one trip, which clears the output.
+      e.loop(0, max(product.depth, 1), blockDepth, [&](Index k) {
+        bool isEven = (product.depth % blockDepth).is(0);
+        depth = {k, isEven ? blockDepth : min(product.depth - k, blockDepth)};
+        multiplyBlock();
+      });
+    });
+  });
+}
+
+void codegen::emitProduct(Emitter &e, Product product) {
+  Signature signature;
+  for (Factor *factor : {&product.lhs, &product.rhs}) {
+    signature.addKey(factor->numBatch);
+    signature.addKey(factor->numFree);
+    factor->formula.addToSignature(e, signature);
+  }
+  product.output.addToSignature(e, signature);
+  signature.add(product.depth);
+  signature.addKey(product.accumulates);
+  if (product.epilogue)
+    product.epilogue->addToSignature(e, signature);
+  e.callKernel("matmul", signature, [&] { ProductKernel(e, product).emit(); });
+}

@@ -1,2 +1,0 @@
-#include "lib/Codegen/Passes.h"
-void mlir::mesh::registerCodegenDialects(DialectRegistry &) {}

@@ -1,0 +1,97 @@
+//===- Tile.cpp - The innermost kernel of a matrix product ----------------===//
+
+#include "lib/Codegen/Tile.h"
+
+#include "lib/Codegen/Arithmetic.h"
+#include "lib/Codegen/Elements.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+TileShape::TileShape(const Target &target, Type element)
+    : lanes(target.vectorBytes / getByteSize(element)), rows(6),
+      columns(lanes * target.vectorRegisters / 8) {}
+
+void codegen::prefetch(Emitter &e, Value address, int level) {
+  LLVM::Prefetch::create(e, address, /*rw=*/0, /*hint=*/4 - level, /*cache=*/1);
+}
+
+static void emitTileBody(Emitter &e, const Tile &tile) {
+  Type element = tile.element;
+  TileShape shape(e.target, element);
+  int64_t lanes = shape.lanes;
+  int64_t vectors =
+      llvm::divideCeil(tile.columns.getStaticOr(shape.columns), lanes);
+  Values masks;
+  for (int64_t v = 0; v < vectors; ++v)
+    masks.push_back(e.mask(tile.columns - v * lanes, lanes));
+  auto at = [&](const Rows &matrix, Index row, Index column) {
+    return advance(e, matrix.data, element, row * matrix.stride + column);
+  };
+
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t v = 0; v < vectors; v += 64 / e.target.vectorBytes)
+      prefetch(e, at(tile.output, row, v * lanes), 1);
+  }
+
+  auto addOuterProduct = [&](Index k, Values &sums) {
+    Values right;
+    for (int64_t v = 0; v < vectors; ++v)
+      right.push_back(
+          load(e, at(tile.rhs, k, v * lanes), element, lanes, masks[v]));
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Value left = e.broadcast(load(e, at(tile.lhs, row, k), element), lanes);
+      for (int64_t v = 0; v < vectors; ++v)
+        sums[row * vectors + v] =
+            multiplyAdd(e, left, right[v], sums[row * vectors + v]);
+    }
+  };
+  Values sums(tile.rows * vectors, e.constant(withLanes(element, lanes), 0));
+  auto addRange = [&](Index from, Index to, int64_t unroll) {
+    sums = e.loop(from, to, unroll, sums, [&](Index k, ValueRange state) {
+      Values next(state);
+      for (int64_t i = 0; i < unroll; ++i)
+        addOuterProduct(k + i, next);
+      return next;
+    });
+  };
+  addRange(0, tile.depth, 1);
+
+  auto write = [&](bool accumulates) {
+    for (auto [i, sum] : llvm::enumerate(sums)) {
+      Value address = at(tile.output, i / vectors, i % vectors * lanes);
+      Value mask = masks[i % vectors], total = sum;
+      if (accumulates) {
+        Value old = load(e, address, element, lanes, mask);
+        total = isa<FloatType>(element)
+                    ? Value(arith::AddFOp::create(e, old, sum))
+                    : arith::AddIOp::create(e, old, sum);
+      }
+      store(e, total, address, element, mask);
+    }
+  };
+  e.when(tile.accumulates, [&] { write(true); }, [&] { write(false); });
+}
+
+void codegen::emitTile(Emitter &e, Tile tile) {
+  // Products of many shapes share a tile, so most sizes are parameters.
+  Value depth = e.get(tile.depth), lhsStride = e.get(tile.lhs.stride);
+  Value outputStride = e.get(tile.output.stride);
+  Signature signature;
+  signature.addKey(tile.element);
+  signature.addKey(tile.rows);
+  signature.add(tile.columns);
+  signature.add(tile.rhs.stride);
+  for (Value *parameter :
+       {&depth, &lhsStride, &outputStride, &tile.lhs.data, &tile.rhs.data,
+        &tile.output.data, &tile.accumulates})
+    signature.addUnshared(*parameter);
+  e.callKernel("tile", signature, [&] {
+    tile.depth = {e, depth};
+    tile.lhs.stride = {e, lhsStride};
+    tile.output.stride = {e, outputStride};
+    emitTileBody(e, tile);
+  });
+}

@@ -1,0 +1,40 @@
+//===- Tile.h - The innermost kernel of a matrix product --------*- C++ -*-===//
+
+#ifndef MESHIR_LIB_CODEGEN_TILE_H
+#define MESHIR_LIB_CODEGEN_TILE_H
+
+#include "lib/Codegen/Emitter.h"
+
+namespace mlir::mesh::codegen {
+
+/// The largest tile whose sums fit in registers.
+struct TileShape {
+  TileShape(const Target &target, Type element);
+
+  int64_t lanes, rows, columns;
+};
+
+/// A matrix with contiguous rows.
+struct Rows {
+  Value data;
+  Index stride;
+};
+
+/// `output (+)= lhs * rhs`, for at most a `TileShape`.
+struct Tile {
+  Type element;
+  int64_t rows;
+  Index columns, depth;
+  Rows lhs, rhs, output;
+  /// An i1: whether to add to `output`.
+  Value accumulates;
+};
+
+void emitTile(Emitter &e, Tile tile);
+
+/// Asks for the cache line at `address`, which need not exist.
+void prefetch(Emitter &e, Value address, int level);
+
+} // namespace mlir::mesh::codegen
+
+#endif // MESHIR_LIB_CODEGEN_TILE_H

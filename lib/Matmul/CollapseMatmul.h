@@ -1,0 +1,18 @@
+//===- CollapseMatmul.h - Contractions as matrix products -------*- C++ -*-===//
+
+#ifndef MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H
+#define MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::mesh {
+
+/// Does what `--mesh-collapse-matmul` does to the ops inside `root`.
+void collapseMatmuls(Operation *root);
+
+/// Replaces `op` by a `mesh.matmul` if it is a `linalg` op that computes one.
+void raiseContraction(RewriterBase &rewriter, Operation *op);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H

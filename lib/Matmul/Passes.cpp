@@ -1,1 +1,0 @@
-#include "lib/Matmul/Passes.h"
