@@ -6,6 +6,7 @@ meshir_add_library(MeshAnalysis
   ManualPasses.cpp
   ManualSolver.cpp
   ManualSolverRegions.cpp
+  ManualTracker.cpp
   ManualTypes.cpp
 
   PASSES

@@ -212,33 +212,6 @@ DenseMap<Value, ManualTypeAttr> mesh::inferManualTypes(ModuleOp module) {
   return types;
 }
 
-State mesh::inferManualState(Value value, int16_t number,
-                             const DenseMap<Value, State> &given) {
-  Axis axis;
-  axis.number = number;
-  Solver solver(axis);
-  SmallVector<Value> pending{value};
-  DenseSet<Operation *> seen;
-  while (!pending.empty()) {
-    Value needed = pending.pop_back_val();
-    Operation *def = needed.getDefiningOp();
-    if (auto entry = given.find(needed); entry != given.end()) {
-      solver.raise(needed, {entry->second});
-    } else if (!def) {
-      solver.raise(needed, {State::Invariant});
-    } else if (seen.insert(def).second) {
-      solver.enqueue(def);
-      def->walk([&](Operation *nested) {
-        for (Value operand : nested->getOperands())
-          if (!def->isAncestor(operand.getParentRegion()->getParentOp()))
-            pending.push_back(operand);
-      });
-    }
-  }
-  solver.solve();
-  return solver.get(value).state;
-}
-
 ManualCode::ManualCode(Operation *root) {
   SymbolTableCollection symbols;
   SmallVector<Operation *> pending;

@@ -25,12 +25,6 @@ void registerManualTypeVerifier(DialectRegistry &registry);
 /// call gives it.
 DenseMap<Value, ManualTypeAttr> inferManualTypes(ModuleOp module);
 
-/// Returns the state of `value` along `axis`, in a program that may still be
-/// under construction. Only the ops that it depends on are looked at, as far
-/// back as values whose state is `given`. Other block arguments are invariant.
-manual::State inferManualState(Value value, int16_t axis,
-                               const DenseMap<Value, manual::State> &given);
-
 /// The ops that manual regions run: those in them, and in the functions that
 /// they call, directly or not.
 class ManualCode {

@@ -1,5 +1,6 @@
 #include "lib/Propagation/GraphBuilder.h"
 
+#include "dialect/mesh/Checks.h"
 #include "lib/Propagation/CarrierRules.h"
 #include "lib/Reshard/Identity.h"
 #include "lib/Rules/Rules.h"
@@ -24,6 +25,8 @@ void GraphBuilder::use(Node *node, unsigned port, OpOperand &operand) {
 }
 
 void GraphBuilder::define(Node *node, unsigned port, Value value, Site site) {
+  hasFailed |= failed(
+      verifyTensorLimits(node->op, cast<RankedTensorType>(value.getType())));
   sources[value] = {
       graph.addOutput(node, port, value, site.manualAxes, site.trips)};
 }

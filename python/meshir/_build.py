@@ -18,7 +18,7 @@ from meshir.mlir.dialects.mesh import ClusterOp
 _ods_common._cext.globals.register_traceback_file_exclusion(os.path.dirname(__file__) + os.sep)
 
 
-def _port(type: Any, mesh: Any) -> tuple[ir.Type, ir.Attribute]:
+def _port(type: Any, mesh: Any) -> tuple[ir.Type, ir.DictAttr]:
     """The type and the attributes of an argument or a result."""
     if isinstance(type, ir.Type):
         if type.context is not ir.Context.current:

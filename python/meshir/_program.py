@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from meshir._errors import Error
 from meshir._files import replacing
 from meshir._ir import clone_module, diagnostics, new_context
+from meshir._subprograms import subprograms
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 from meshir.mlir.passmanager import PassManager
@@ -125,13 +126,12 @@ class Program:
 
     def walk(self) -> Iterator[ir.Operation]:
         """Every operation once, in pre-order, starting with the module."""
-        from meshir._subprograms import subprograms
-
         pending = [self._module.operation]
         while pending:
             op = pending.pop()
             yield op
-            regions = subprograms(op).values()
+            # A callee is reached where it is defined.
+            regions = [each for each in subprograms(op).values() if each.owner.operation == op]
             pending += reversed(
                 [child.operation for region in regions for block in region for child in block]
             )

@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ["JAX_NUM_CPU_DEVICES"] = "8"
 
 settings.register_profile(
     "meshir",

@@ -82,6 +82,7 @@ def test_every_op_has_a_builder_of_ours():
     ops = [op for op in vars(_mesh_ops_gen).values() if hasattr(op, "OPERATION_NAME")]
     assert len(ops) > 20
     for op in ops:
+        assert getattr(mesh, op.__name__) is op
         name = op.OPERATION_NAME.removeprefix("mesh.").replace("yield", "yield_")
         assert getattr(mesh, name).__module__ == mesh.__name__
 

@@ -1,15 +1,14 @@
 """A 4 MiB all_reduce on 2 ranks, against calling mpi4py directly. Target: at most 1.2x."""
 
 import shutil
-import statistics
 import subprocess
 import sys
 import sysconfig
-import time
 
 import numpy as np
 
 import meshir as mi
+from _timing import alternate
 
 RANKS, COUNT = 2, 1 << 20
 
@@ -25,16 +24,8 @@ def measure():
     comm.Allreduce(x, total)
     np.testing.assert_array_equal(all_reduce(sharded).shards[0], total)
 
-    def seconds_per_call(call, count=30):
-        comm.Barrier()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        return (time.perf_counter() - start) / count
-
     calls = (lambda: all_reduce(sharded), lambda: comm.Allreduce(x, total))
-    rounds = [[seconds_per_call(call) for call in calls] for _ in range(21)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    ours, theirs = alternate(*calls, rounds=21, repeats=30)
     if comm.rank == 0:
         print(__doc__)
         print(

@@ -1,22 +1,13 @@
 """The time of a tiny call on 8 devices, against JAX. Target: at most half."""
 
-import statistics
-import time
-
 import jax
 import numpy as np
 
 import meshir as mi
+from _timing import alternate
 
 DEVICES = 8
 FUNCTIONS = {"x + 1": lambda x: x + 1, "x.sum()": lambda x: x.sum()}
-
-
-def seconds_per_call(call, count=200):
-    start = time.perf_counter()
-    for _ in range(count):
-        call()
-    return (time.perf_counter() - start) / count
 
 
 def compare(name, function):
@@ -28,8 +19,7 @@ def compare(name, function):
     np.testing.assert_array_equal(ours(our_x), theirs(their_x))
 
     calls = (lambda: ours(our_x), lambda: theirs(their_x).block_until_ready())
-    rounds = [[seconds_per_call(call) for call in calls] for _ in range(9)]
-    our_time, their_time = map(statistics.median, zip(*rounds, strict=True))
+    our_time, their_time = alternate(*calls, repeats=200)
     print(
         f"{name:8} meshir {our_time * 1e6:6.1f} us   JAX {their_time * 1e6:6.1f} us   "
         f"ratio {our_time / their_time:.2f}"

@@ -15,12 +15,17 @@ from meshir._types import ShapedArray, as_dtype, format_type
 def typeof(x: Any) -> ShapedArray:
     """The type of an array, a scalar or a traced value.
 
-    A traced value has a spec only if it is an argument with one, or the result of `constrain`.
+    A traced value has a spec only where one was given: on an argument, by `constrain` or by
+    `shard_map`. In a manual region, the spec speaks only of the axes that are not manual.
     """
     if isinstance(x, ShapedArray):
         return x
     if isinstance(x, Tracer):
-        return ShapedArray(x.shape, x.dtype, x.spec, current_trace().manual_type_of(x.value))
+        trace = current_trace()
+        if (region := trace.scope.region) is None:
+            return ShapedArray(x.shape, x.dtype, x.spec)
+        trace.type_queries += 1
+        return ShapedArray(x.shape, x.dtype, region.free_part(x.spec), region.type_of(x.value))
     if isinstance(spec := getattr(x, "spec", None), PartitionSpec):
         return ShapedArray(x.shape, x.dtype, spec)
     array = x if isinstance(x, np.ndarray) else as_constant(x)

@@ -8,7 +8,8 @@ from typing import Any
 from meshir._errors import Error, user_frame
 from meshir._ir import file_location
 from meshir._mesh import Layout, Mesh
-from meshir._types import INVARIANT, DType, ManualAxisType, check_limits, element_type
+from meshir._trace.region import Region
+from meshir._types import DType, check_limits, element_type
 from meshir.mlir import ir
 
 MAX_DEPTH = 256
@@ -21,10 +22,11 @@ _reference_mesh: ContextVar[Mesh | None] = ContextVar("reference_mesh", default=
 class Scope:
     """A block being traced. Its values may be used until it is closed."""
 
-    def __init__(self, trace: "Trace", block: ir.Block, depth: int) -> None:
+    def __init__(self, trace: "Trace", depth: int = 0, region: Region | None = None) -> None:
         self.trace = trace
-        self.block = block
         self.depth = depth
+        # The innermost manual region around the block.
+        self.region = region
         self.is_open = True
 
 
@@ -33,12 +35,13 @@ class Trace:
 
     def __init__(self, mesh: Mesh, body: ir.Block) -> None:
         self.mesh = mesh
-        self.scope = Scope(self, body, 0)
+        self.scope = Scope(self)
         self.point = ir.InsertionPoint(body)
         # Set where the running line is known already, or is not the one to blame.
         self.fixed_location: ir.Location | None = None
-        # `shard_map` replaces this while its body is traced.
-        self.manual_type_of: Callable[[ir.Value], ManualAxisType] = lambda value: INVARIANT
+        self.has_regions = False
+        # How often the user has asked for a manual type.
+        self.type_queries = 0
         # Traced Python integers, each with a type that an operator converted it to.
         self.narrowed: list[tuple[Any, DType]] = []
         self._cache: dict[Any, Any] = {}
@@ -80,12 +83,12 @@ class Trace:
         return ir.Block.create_at_start(region, types, [self.location()] * len(types))
 
     @contextmanager
-    def inside(self, block: ir.Block) -> Iterator[ir.Block]:
+    def inside(self, block: ir.Block, region: Region | None = None) -> Iterator[ir.Block]:
         """Traces into `block`. Values from outside may be used there, but not the reverse."""
         outer = self.scope, self.point
         if self.scope.depth >= MAX_DEPTH:
             raise Error(f"loops, branches and regions nest past the limit of {MAX_DEPTH}")
-        self.scope = Scope(self, block, self.scope.depth + 1)
+        self.scope = Scope(self, self.scope.depth + 1, region or self.scope.region)
         self.point = ir.InsertionPoint(block)
         try:
             yield block
@@ -109,6 +112,8 @@ class Trace:
             yield draft
         finally:
             for holder in reversed(holders):
+                if self.scope.region:
+                    self.scope.region.forget(holder)
                 holder.erase()
 
     @contextmanager

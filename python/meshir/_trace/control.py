@@ -9,6 +9,7 @@ from meshir._errors import Error
 from meshir._trace.context import active_trace, current_trace
 from meshir._trace.indexing import as_integer_scalar
 from meshir._trace.primitives import as_constant, fill, full, lift
+from meshir._trace.region import join
 from meshir._trace.scalar import BOOL, INT64, Scalar, index_constant
 from meshir._trace.shapes import insert_slice, slice_along, with_shape
 from meshir._trace.tracer import Tracer, is_weak
@@ -40,12 +41,25 @@ def _names(structure: Any, root: str) -> list[str]:
 
 
 class _Carry:
-    """The state of a loop. Python scalars in it take the type that the body gives them."""
+    """The state of a loop. Python scalars and manual types in it widen to what the body gives."""
 
     def __init__(self, init: Any) -> None:
         leaves, self._structure = flatten(init)
         self.inits = [lift(leaf) for leaf in leaves]
         self._wanted = [(x.dtype, x.weak) for x in self.inits]
+        self._trace = current_trace()
+        self._region = self._trace.scope.region
+        self._states = [self._region.states(x.value) for x in self.inits] if self._region else []
+        self._queries = 0
+        self._has_widened = False
+
+    def enter(self, arguments: Sequence[ir.Value]) -> Any:
+        """The carry as a block with these arguments sees it."""
+        self._queries = self._trace.type_queries
+        if self._region:
+            for argument, states in zip(arguments, self._states, strict=True):
+                self._region.assume(argument, states)
+        return self.wrap(arguments)
 
     def wrap(self, values: Any) -> Any:
         return unflatten(self._structure, map(_like, self.inits, values))
@@ -59,11 +73,15 @@ class _Carry:
             leaf = lift(leaves[i])
             self._wanted[i] = _common_type(self.inits[i], leaf, mismatch)
             values.append(lift(leaf, self._wanted[i][0]).value)
+        # The verifier widens by itself; only `typeof` could have seen a type too narrow.
+        if self._region and self._queries != self._trace.type_queries:
+            widened = list(map(join, self._states, map(self._region.states, values)))
+            self._has_widened, self._states = widened != self._states, widened
         return values
 
     def promote(self) -> bool:
         """Converts the initial values as `close` found. If any changes, trace the body again."""
-        changed = False
+        changed, self._has_widened = self._has_widened, False
         for i, (dtype, weak) in enumerate(self._wanted):
             if (self.inits[i].dtype, self.inits[i].weak) != (dtype, weak):
                 x = lift(self.inits[i], dtype)
@@ -133,9 +151,11 @@ def fori_loop(
         while True:
             with trace.inside(draft([ir.IndexType.get(), *_types(carry.inits)])) as body:
                 position, *state = body.arguments
+                if region := trace.scope.region:
+                    region.assume(position, region.states(lift(bounds[0]).value))
                 index = fill((), Scalar.from_index(position).cast(dtype))
                 index.weak = weak
-                trace.emit("scf.yield", carry.close(body_fun(index, carry.wrap(state))))
+                trace.emit("scf.yield", carry.close(body_fun(index, carry.enter(state))))
             if not carry.promote():
                 return carry.wrap(_finish_for(bounds[0], bounds[1], carry.inits, body))
 
@@ -155,11 +175,11 @@ def while_loop(
     with trace.drafts() as draft:
         while True:
             with trace.inside(draft(_types(carry.inits))) as body:
-                trace.emit("scf.yield", carry.close(body_fun(carry.wrap(body.arguments))))
+                trace.emit("scf.yield", carry.close(body_fun(carry.enter(body.arguments))))
             if not carry.promote():
                 break
         with trace.inside(draft(_types(carry.inits))) as test:
-            goes_on = _truth(cond_fun(carry.wrap(test.arguments)), "the result of cond_fun")
+            goes_on = _truth(cond_fun(carry.enter(test.arguments)), "the result of cond_fun")
             trace.emit("scf.condition", [goes_on, *test.arguments])
         inits = [x.value for x in carry.inits]
         return carry.wrap(_finish("scf.while", inits, _types(carry.inits), [test, body]))
@@ -271,7 +291,7 @@ def scan(
                 if reverse:
                     at = (Scalar.constant(length - 1, INT64) - Scalar.from_index(at)).to_index()
                 x = unflatten(structure, [_row(x, at) for x in inputs])
-                result, y = _pair(f(carry.wrap(state), x))
+                result, y = _pair(f(carry.enter(state), x))
                 leaves, returned = flatten(y)
                 rows = [lift(leaf) for leaf in leaves]
                 stored = [_store_row(body, row, at, length) for row in rows]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from meshir._errors import Error
-from meshir._ir import caller_location, new_context
+from meshir._ir import caller_location, diagnostics, new_context
 from meshir._mesh import Mesh, PartitionSpec, layout_of
 from meshir._trace.context import MESH_SYMBOL, Trace, i64_array, tracing
 from meshir._trace.primitives import Shape, lift
@@ -12,6 +12,7 @@ from meshir._trace.tracer import Tracer
 from meshir._trace.tree import Structure, broadcast_specs, flatten, paths
 from meshir._types import DType, format_type, tensor_type
 from meshir.mlir import ir
+from meshir.mlir.passmanager import PassManager
 
 
 class Parameter(NamedTuple):
@@ -62,6 +63,12 @@ def _lift_result(value: Any, name: str) -> Tracer:
         raise Error(f"{name}: {error.message}") from None
 
 
+def _check_manual_types(module: ir.Module) -> None:
+    pipeline = "builtin.module(mesh-verify-manual-types{strict})"
+    with diagnostics(module.context, "a shard_map is not well typed"):
+        PassManager.parse(pipeline, context=module.context).run(module.operation)
+
+
 def trace_function(
     function: Callable[[list[Tracer]], Any],
     name: str,
@@ -91,6 +98,8 @@ def trace_function(
             type = ir.FunctionType.get(inputs, [x.value.type for x in results])
         op.attributes["function_type"] = ir.TypeAttr.get(type)
         op.attributes["sym_name"] = ir.StringAttr.get(name)
+    if trace.has_regions:
+        _check_manual_types(module)
     positions = {id(x): i for i, x in enumerate(arguments)}
     narrowed = {(positions[id(x)], dtype) for x, dtype in trace.narrowed if id(x) in positions}
     return Traced(module, structure, narrowed)

@@ -137,12 +137,14 @@ class Tracer:
 
     @property
     def value(self) -> ir.Value:
-        if self._scope.trace is not current_trace() or not self._scope.is_open:
+        trace = current_trace()
+        if self._scope.trace is not trace or not self._scope.is_open:
             raise Error(
                 f"a traced {format_type(self.shape, self.dtype)} is used outside the function, "
                 "loop body or branch that made it; return it from there"
             )
-        return self._value
+        here, home = trace.scope.region, self._scope.region
+        return here.capture(self._value, home) if here and here is not home else self._value
 
     @property
     def ndim(self) -> int:

@@ -7,12 +7,37 @@ result type, and raises `meshir.Error` if the op is invalid. Axes are names or n
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from meshir.mlir._mlir_libs._meshir import ManualStateAttr as ManualStateAttr
-from meshir.mlir._mlir_libs._meshir import ManualTypeAttr as ManualTypeAttr
-from meshir.mlir._mlir_libs._meshir import MeshShardingAttr as MeshShardingAttr
-from meshir.mlir._mlir_libs._meshir import PartialAttr as PartialAttr
-from meshir.mlir.dialects._mesh_ops_gen import *  # noqa: F403
-from meshir.mlir.dialects._mesh_ops_gen import ClusterOp
+from meshir.mlir._mlir_libs._meshir import (  # noqa: F401
+    ManualStateAttr,
+    ManualTypeAttr,
+    MeshShardingAttr,
+    PartialAttr,
+)
+from meshir.mlir.dialects._mesh_ops_gen import (  # noqa: F401
+    AllGatherOp,
+    AllReduceOp,
+    AllSliceOp,
+    AllToAllOp,
+    BroadcastOp,
+    ClusterOp,
+    ClusterShapeOp,
+    GatherOp,
+    ManualOp,
+    MatmulOp,
+    PCastOp,
+    PermuteOp,
+    ProcessLinearIndexOp,
+    ProcessMultiIndexOp,
+    RecvOp,
+    ReduceOp,
+    ReduceScatterOp,
+    ScatterOp,
+    SendOp,
+    ShardOp,
+    ShiftOp,
+    WrapIndexOp,
+    YieldOp,
+)
 
 from meshir import _builders as _b
 from meshir._build_manual import build_manual

@@ -1,0 +1,18 @@
+"""Times rivals in alternation, so that a noisy machine treats them alike."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+
+def alternate(*calls: Callable[[], object], rounds: int = 15, repeats: int = 1) -> list[float]:
+    """The median seconds of each call. One round that warms up is not counted."""
+
+    def seconds(call: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        return (time.perf_counter() - start) / repeats
+
+    times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
+    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
