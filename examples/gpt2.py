@@ -105,6 +105,8 @@ def load(model):
     if missing := [name for name in FILES if not (folder / name).is_file()]:
         raise ValueError(f"it has no {missing[0]}")
     tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8-sig"))
+    # From version 1.0 on, a tokenizer must be compiled before it is used.
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     return config, arrange(load_file(folder / "model.safetensors"), config), tokenizer
 
 
@@ -132,7 +134,7 @@ def main():
         config, weights, tokenizer = load(options.model)
     except (OSError, ValueError) as error:
         raise SystemExit(f"cannot load {options.model}: {error}") from None
-    prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
+    prompt = list(tokenizer.encode(options.prompt).ids) or [config["bos_token_id"]]
     room = config["n_positions"] - len(prompt)
     if not 0 <= options.tokens <= room:
         raise SystemExit(f"the prompt leaves room for {max(room, 0)} tokens, not {options.tokens}")

@@ -6,6 +6,7 @@
 #include "lib/Matmul/CollapseMatmul.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -82,6 +83,12 @@ createEngine(orc::ThreadSafeModule code, const Target &target) {
   if (llvm::Error error = (*engine)->getMainJITDylib().define(
           orc::absoluteSymbols(std::move(symbols))))
     return error;
+  // Processors without instructions for f16 convert it with calls to libgcc.
+  auto libgcc = orc::DynamicLibrarySearchGenerator::Load("libgcc_s.so.1", 0);
+  if (libgcc)
+    (*engine)->getMainJITDylib().addGenerator(std::move(*libgcc));
+  else
+    llvm::consumeError(libgcc.takeError());
   if (llvm::Error error = (*engine)->addIRModule(std::move(code)))
     return error;
   return engine;

@@ -35,8 +35,9 @@ public:
     x = e.select(vanishes, number(0), atMost(x, isDouble ? 710 : 89));
     auto [n, fraction] = reduce(x);
     // Two factors, since 2^n itself may be out of range.
-    Value half = multiplyAdd(e, n, number(0.5), number(getRounder()));
-    Value rest = sub(add(n, number(2 * getRounder())), half);
+    Value rounder = number(getRounder());
+    Value half = multiplyAdd(e, n, number(0.5), rounder);
+    Value rest = add(sub(n, sub(half, rounder)), rounder);
     Value scale = powerOfTwo(half);
     return e.select(
         vanishes, number(0),

@@ -7,7 +7,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from rich import box
-from rich.console import Console, Group
+from rich.console import Console, ConsoleOptions, Group
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -131,7 +131,7 @@ class Picture(Displayable):
             if title:
                 parts.append(Text(title))
             if rows:
-                parts.append(_as_table(rows))
+                parts.append(_Fitted(rows))
         return Group(*parts)
 
     def _repr_html_(self) -> str:
@@ -141,10 +141,25 @@ class Picture(Displayable):
         return f'<div style="font-family:monospace"><b>{escape(self._title)}</b>{grids}</div>'
 
 
-def _as_table(rows: Sequence[Sequence[_Cell]]) -> Table:
+class _Fitted:
+    """A grid that leaves out more of its middle columns if the terminal is narrow."""
+
+    def __init__(self, rows: list[list[_Cell]]) -> None:
+        self._rows = rows
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Table]:
+        rows = self._rows
+        width = max(len(cell.text) for row in rows for cell in row[1:]) + 2
+        labels = max(len(row[0].text) for row in rows) + 4
+        room = max((options.max_width - labels) // (width + 1), 3)
+        if len(rows[0]) - 1 > room:
+            rows = [[*row[: room - 1], _Cell(_GAP), row[-1]] for row in rows]
+        yield _as_table(rows, width)
+
+
+def _as_table(rows: Sequence[Sequence[_Cell]], width: int) -> Table:
     columns = [Column(cell.text, justify="center", overflow="fold") for cell in rows[0]]
     table = Table(*columns, box=box.SQUARE, show_lines=True, header_style="", padding=0)
-    width = max(len(cell.text) for row in rows for cell in row[1:]) + 2
     for label, *cells in rows[1:]:
         blocks = (
             Text(text.center(width), f"black on {colour}" if colour else "", justify="left")

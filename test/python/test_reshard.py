@@ -161,7 +161,9 @@ def test_mesh_with_more_prime_factors_than_axes():
 
 
 @pytest.mark.parametrize(
-    ("mesh", "shape", "limit"), [((2, 4), (64, 64), 0), ((2, 4), (16, 16, 16), 0)], ids=str
+    ("mesh", "shape", "limit"),
+    [((2, 4), (64, 64), 399_360), ((2, 4), (16, 16, 16), 1_096_704)],
+    ids=str,
 )
 def test_traffic_and_memory_over_all_pairs(mesh, shape, limit):
     moved, held = zip(

@@ -24,6 +24,7 @@ RULES: dict[str, Callable[..., Any]] = (
     arrays.RULES | control.RULES | elementwise.RULES | lookups.RULES
 )
 
+_Line = tuple[str, int] | None
 _LIBRARIES = tuple(os.path.join(package.__path__[0], "") for package in (jax, meshir))
 
 
@@ -48,7 +49,7 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     return jax.tree.structure(results).unflatten(outputs)
 
 
-def _user_line(equation: JaxprEqn) -> tuple[str, int] | None:
+def _user_line(equation: JaxprEqn) -> _Line:
     traceback = equation.source_info.traceback
     for code, offset in zip(*(traceback.raw_frames() if traceback else ()), strict=True):
         if not code.co_filename.startswith(_LIBRARIES):
@@ -56,13 +57,15 @@ def _user_line(equation: JaxprEqn) -> tuple[str, int] | None:
     return None
 
 
-def _as_callable(parameter: Any) -> Any:
+def _as_callable(parameter: Any, line: _Line) -> Any:
     """Replaces the jaxprs in a parameter, whichever primitive it belongs to."""
     if isinstance(parameter, ClosedJaxpr):
-        return _Subprogram(parameter.jaxpr, parameter.consts)
+        return _Subprogram(parameter.jaxpr, parameter.consts, line)
     if isinstance(parameter, Jaxpr):
-        return _Subprogram(parameter, [])
-    return tuple(map(_as_callable, parameter)) if type(parameter) is tuple else parameter
+        return _Subprogram(parameter, [], line)
+    if type(parameter) is tuple:
+        return tuple(_as_callable(item, line) for item in parameter)
+    return parameter
 
 
 def _as_value(value: Any, variable: Any) -> Any:
@@ -77,18 +80,19 @@ def _as_value(value: Any, variable: Any) -> Any:
 class _Step(NamedTuple):
     equation: JaxprEqn
     rule: Callable[..., Any]
-    line: tuple[str, int] | None
+    line: _Line
 
 
-def _prepare(equation: JaxprEqn) -> _Step:
-    name, line = equation.primitive.name, _user_line(equation)
+def _prepare(equation: JaxprEqn, caller: _Line) -> _Step:
+    # Inside a function of JAX's own, no frame is the user's.
+    name, line = equation.primitive.name, _user_line(equation) or caller
     if name not in RULES:
         error = Error(
             f"the JAX primitive {name} is not supported; docs/jax.md lists those that are"
         )
         error.location = ":".join(map(str, line)) if line else error.location
         raise error
-    parameters = {key: _as_callable(value) for key, value in equation.params.items()}
+    parameters = {key: _as_callable(value, line) for key, value in equation.params.items()}
     parameters["dtype"] = equation.outvars[0].aval.dtype if equation.outvars else None
     return _Step(equation, functools.partial(RULES[name], **parameters), line)
 
@@ -96,11 +100,11 @@ def _prepare(equation: JaxprEqn) -> _Step:
 class _Subprogram(control.Subprogram):
     """Refuses unsupported primitives when it is made, before anything is traced."""
 
-    def __init__(self, jaxpr: Jaxpr, constants: Any) -> None:
+    def __init__(self, jaxpr: Jaxpr, constants: Any, caller: _Line = None) -> None:
         self.result_shapes = [atom.aval.shape for atom in jaxpr.outvars]
         self._jaxpr = jaxpr
         self._constants = constants
-        self._steps = [_prepare(equation) for equation in jaxpr.eqns]
+        self._steps = [_prepare(equation, caller) for equation in jaxpr.eqns]
 
     def __call__(self, *arguments: Any) -> list[Any]:
         trace = current_trace()

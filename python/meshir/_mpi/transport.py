@@ -99,7 +99,8 @@ class Transport:
             for position in (request.source, request.target)
         )
         # The handshake cannot tell whether the members agree on the pairs.
-        ready = [self._comm.Issend(None, target, _READY), self._comm.Irecv(None, source, _READY)]
+        empty = bytearray()
+        ready = [self._comm.Issend(empty, target, _READY), self._comm.Irecv(empty, source, _READY)]
         self._watchdog.wait_all(ready, f"waiting in {request.description}")
         with pieces_of(request.input) as outgoing, pieces_of(request.output) as incoming:
             self._comm.Sendrecv(outgoing, target, _PAYLOAD, incoming, source, _PAYLOAD)

@@ -272,14 +272,9 @@ func.func private @multiply(%a: tensor<5x5xf32>, %b: tensor<5x5xf32>) -> tensor<
 func.func private @power(%start: tensor<5x5xf32>, %base: tensor<5x5xf32>, %n: index) -> tensor<5x5xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %done = arith.cmpi eq, %n, %c0 : index
-  %r = scf.if %done -> tensor<5x5xf32> {
-    scf.yield %start : tensor<5x5xf32>
-  } else {
-    %left = arith.subi %n, %c1 : index
-    %next = func.call @multiply(%start, %base) : (tensor<5x5xf32>, tensor<5x5xf32>) -> tensor<5x5xf32>
-    %rest = func.call @power(%next, %base, %left) : (tensor<5x5xf32>, tensor<5x5xf32>, index) -> tensor<5x5xf32>
-    scf.yield %rest : tensor<5x5xf32>
+  %r = scf.for %i = %c0 to %n step %c1 iter_args(%now = %start) -> tensor<5x5xf32> {
+    %next = func.call @multiply(%now, %base) : (tensor<5x5xf32>, tensor<5x5xf32>) -> tensor<5x5xf32>
+    scf.yield %next : tensor<5x5xf32>
   }
   return %r : tensor<5x5xf32>
 }
