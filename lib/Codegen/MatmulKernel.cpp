@@ -52,6 +52,8 @@ private:
   /// Covers the block's columns with tiles. `size` is static where it can be.
   void forEachPanel(function_ref<void(Span)> body);
   Rows getPanel(Index column);
+  /// Asks for one panel's share of the rows that the next tiles will read.
+  void prefetchNextRows(Rows lhs, Index panel);
   void multiplyRows(Span rows, Rows lhs);
   void multiplyBlock();
   Rows getInPlace(const Factor &factor, Index free, Index depth,
@@ -186,17 +188,28 @@ void ProductKernel::packRhs() {
   });
 }
 
+void ProductKernel::prefetchNextRows(Rows lhs, Index panel) {
+  int64_t share = llvm::divideCeil(shape.rows, blockColumns / shape.columns);
+  Index first = panel * share;
+  e.loop(first, min(first + share, shape.rows), 1, [&](Index row) {
+    e.loop(0, depth.size, kCacheLine / getByteSize(element), [&](Index k) {
+      Index offset = (shape.rows + row) * lhs.stride + k;
+      prefetch(e, advance(e, lhs.data, element, offset), 2);
+    });
+  });
+}
+
 void ProductKernel::multiplyRows(Span rows, Rows lhs) {
   View output = product.output.getView(e);
   Value accumulates = e.either(e.constant(e.getBoolAttr(product.accumulates)),
                                e.compare(Predicate::ne, depth.start, 0));
-  Value isLast =
-      e.compare(Predicate::eq, depth.start + depth.size, product.depth);
   auto multiply = [&](Index i, int64_t count) {
     Rows left = {advance(e, lhs.data, element, i * lhs.stride), lhs.stride};
     Sizes corner = {batch, rows.start + i, columns.start};
     View strip = output.slice(e, corner, {1, count, columns.size});
     forEachPanel([&](Span panel) {
+      if (!packedLhs)
+        prefetchNextRows(left, panel.start / shape.columns);
       Rows out = {advance(e, strip.data, element, panel.start), numColumns};
       emitTile(e, {element, count, panel.size, depth.size, left,
                    getPanel(panel.start), out, accumulates});
@@ -210,7 +223,8 @@ void ProductKernel::multiplyRows(Span rows, Rows lhs) {
 
   if (!product.epilogue)
     return;
-  e.when(isLast, [&] {
+  Index end = depth.start + depth.size;
+  e.when(e.compare(Predicate::eq, end, product.depth), [&] {
     Sizes corner = {batch, rows.start, columns.start};
     View part = output.slice(e, corner, {1, rows.size, columns.size});
     part.element = product.epilogue->getElement();

@@ -31,13 +31,17 @@ static void emitTileBody(Emitter &e, const Tile &tile) {
     return advance(e, matrix.data, element, row * matrix.stride + column);
   };
 
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t v = 0; v < vectors; v += 64 / e.target.vectorBytes)
-      prefetch(e, at(tile.output, row, v * lanes), 1);
-  }
+  auto prefetchRow = [&](const Rows &matrix, Index row, int level) {
+    for (int64_t v = 0; v < vectors; v += kCacheLine / e.target.vectorBytes)
+      prefetch(e, at(matrix, row, v * lanes), level);
+  };
+  for (int64_t row = 0; row < tile.rows; ++row)
+    prefetchRow(tile.output, row, 2);
 
-  auto addOuterProduct = [&](Index k, Values &sums) {
-    Values right;
+  auto addOuterProduct = [&](Index k, ValueRange state) {
+    constexpr int64_t kLookAhead = 8;
+    prefetchRow(tile.rhs, k + kLookAhead, 1);
+    Values right, sums(state);
     for (int64_t v = 0; v < vectors; ++v)
       right.push_back(
           load(e, at(tile.rhs, k, v * lanes), element, lanes, masks[v]));
@@ -47,17 +51,10 @@ static void emitTileBody(Emitter &e, const Tile &tile) {
         sums[row * vectors + v] =
             multiplyAdd(e, left, right[v], sums[row * vectors + v]);
     }
+    return sums;
   };
-  Values sums(tile.rows * vectors, e.constant(withLanes(element, lanes), 0));
-  auto addRange = [&](Index from, Index to, int64_t unroll) {
-    sums = e.loop(from, to, unroll, sums, [&](Index k, ValueRange state) {
-      Values next(state);
-      for (int64_t i = 0; i < unroll; ++i)
-        addOuterProduct(k + i, next);
-      return next;
-    });
-  };
-  addRange(0, tile.depth, 1);
+  Values zeros(tile.rows * vectors, e.constant(withLanes(element, lanes), 0));
+  Values sums = e.loop(0, tile.depth, 1, zeros, addOuterProduct);
 
   auto write = [&](bool accumulates) {
     for (auto [i, sum] : llvm::enumerate(sums)) {

@@ -32,6 +32,8 @@ struct Tile {
 
 void emitTile(Emitter &e, Tile tile);
 
+constexpr int64_t kCacheLine = 64;
+
 /// Asks for the cache line at `address`, which need not exist.
 void prefetch(Emitter &e, Value address, int level);
 

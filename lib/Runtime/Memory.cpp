@@ -2,7 +2,11 @@
 
 #include "lib/Runtime/Abi.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #ifdef __linux__
@@ -24,20 +28,95 @@ static void adviseHugePages([[maybe_unused]] char *data,
 #endif
 }
 
-// glibc's aligned_alloc cannot reuse a freed block for a request of the same
-// size, so align by hand. The byte before the data holds the offset.
+namespace {
+
+/// Lies just before the data of a block.
+struct Header {
+  void *allocation;
+  int64_t bytes;
+};
+
+Header &getHeader(char *data) { return reinterpret_cast<Header *>(data)[-1]; }
+
+/// The large blocks that were freed last. malloc would hand them back to the
+/// system, and the next call would fault in its results page by page.
+class SpareBlocks {
+public:
+  /// Never destroyed, and afresh after a fork, as the idle teams are.
+  static SpareBlocks &get() {
+    static SpareBlocks *spares = [] {
+      pthread_atfork(nullptr, nullptr, [] { spares = new SpareBlocks; });
+      return new SpareBlocks;
+    }();
+    return *spares;
+  }
+
+  static bool accepts(int64_t bytes) {
+    return bytes >= kMinBytes && bytes <= kMaxTotal;
+  }
+
+  /// A miss frees as much as is asked for, so spares never add to the peak.
+  char *take(int64_t bytes) {
+    std::lock_guard<std::mutex> lock(mutex);
+    auto found = std::find_if(blocks.begin(), blocks.end(), [&](char *data) {
+      return getHeader(data).bytes == bytes;
+    });
+    if (found == blocks.end()) {
+      shrinkTo(total - bytes);
+      return nullptr;
+    }
+    char *data = *found;
+    blocks.erase(found);
+    total -= bytes;
+    return data;
+  }
+
+  void add(char *data) {
+    std::lock_guard<std::mutex> lock(mutex);
+    blocks.push_front(data);
+    total += getHeader(data).bytes;
+    shrinkTo(kMaxTotal);
+  }
+
+  static constexpr int64_t kMinBytes = 128 << 10, kMaxTotal = 64 << 20;
+
+private:
+  void shrinkTo(int64_t limit) {
+    for (; !blocks.empty() && total > limit; blocks.pop_back()) {
+      total -= getHeader(blocks.back()).bytes;
+      std::free(getHeader(blocks.back()).allocation);
+    }
+  }
+
+  std::mutex mutex;
+  std::deque<char *> blocks;
+  int64_t total = 0;
+};
+
+} // namespace
+
 Block runtime::allocateBlock(int64_t bytes) {
-  char *base =
-      static_cast<char *>(std::malloc(static_cast<size_t>(bytes) + kAlignment));
-  if (!base)
+  if (bytes >= SpareBlocks::kMinBytes)
+    if (char *spare = SpareBlocks::get().take(bytes))
+      return Block(spare);
+
+  size_t room = static_cast<size_t>(bytes) + kAlignment;
+  void *allocation = std::malloc(sizeof(Header) + room);
+  if (!allocation)
     return nullptr;
-  int64_t offset = kAlignment - reinterpret_cast<uintptr_t>(base) % kAlignment;
-  base[offset - 1] = static_cast<char>(offset);
-  adviseHugePages(base + offset, bytes);
-  return Block(base + offset);
+  void *start = static_cast<Header *>(allocation) + 1;
+  auto *data = static_cast<char *>(std::align(kAlignment, bytes, start, room));
+  getHeader(data) = {allocation, bytes};
+  adviseHugePages(data, bytes);
+  return Block(data);
 }
 
-void FreeBlock::operator()(char *data) const { std::free(data - data[-1]); }
+void FreeBlock::operator()(char *data) const {
+  if (SpareBlocks::accepts(getHeader(data).bytes))
+    SpareBlocks::get().add(data);
+  else
+    std::free(getHeader(data).allocation);
+}
 
 int64_t runtime::getMachineMemory() {
   static const int64_t bytes = [] {

@@ -52,7 +52,7 @@ def open_npy(path: str) -> LazyArray:
         raise Error(f"{path} is not a .npy file: {error}") from None
 
     # The format has no name for bfloat16, and np.save calls it two raw bytes.
-    stored = bfloat16 if stored == np.dtype("V2") else stored
+    stored = bfloat16() if stored == np.dtype("V2") else stored
     needed = math.prod(shape) * stored.itemsize
     if end - start < needed and not stored.hasobject:
         raise Error(

@@ -1,11 +1,11 @@
 """The types of values, and how NumPy's element types map to MLIR's."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from meshir._errors import Error
@@ -15,11 +15,9 @@ from meshir.mlir import ir
 MAX_RANK = 32
 
 DType = np.dtype[Any]
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
 
 _FLOATS = {
     np.dtype(np.float16): ir.F16Type,
-    bfloat16: ir.BF16Type,
     np.dtype(np.float32): ir.F32Type,
     np.dtype(np.float64): ir.F64Type,
 }
@@ -27,20 +25,33 @@ _INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)
 _DTYPES = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
 
 
+@functools.cache
+def bfloat16() -> DType:
+    """A function, since ml_dtypes takes longer to import than all the rest."""
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def _is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
 def as_dtype(value: Any) -> DType:
     """The supported dtype that `value` names, in the host's byte order."""
     try:
-        dtype = np.dtype(value)
-        return _DTYPES[dtype if dtype.isnative else dtype.newbyteorder("=")]
+        dtype = bfloat16() if type(value) is str and value == "bfloat16" else np.dtype(value)
+        dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+        return bfloat16() if _is_bfloat16(dtype) else _DTYPES[dtype]
     except (KeyError, TypeError, ValueError):
-        supported = ", ".join(dtype.name for dtype in _DTYPES)
+        supported = ", ".join([*(dtype.name for dtype in _DTYPES), "bfloat16"])
         name = value.name if isinstance(value, np.dtype) else repr(value)
         raise Error(f"dtype {name} is not supported; use one of {supported}") from None
 
 
 def is_float(dtype: DType) -> bool:
     """Unlike NumPy's own tests, this counts bfloat16."""
-    return dtype in _FLOATS
+    return dtype in _FLOATS or _is_bfloat16(dtype)
 
 
 def widened(dtype: DType) -> DType:
@@ -50,7 +61,7 @@ def widened(dtype: DType) -> DType:
 
 def element_type(dtype: DType, context: ir.Context | None = None) -> ir.Type:
     if is_float(dtype):
-        return _FLOATS[dtype].get(context=context)
+        return _FLOATS.get(dtype, ir.BF16Type).get(context=context)
     width = 1 if dtype.kind == "b" else 8 * dtype.itemsize
     return ir.IntegerType.get_signless(width, context=context)
 
@@ -73,6 +84,8 @@ def dtype_of(type: ir.Type, unsigned: bool = False) -> DType:
         return np.dtype(np.bool_)
     if isinstance(type, ir.IntegerType) and type.width in (8, 16, 32, 64):
         return np.dtype(f"{'u' if unsigned or type.is_unsigned else 'i'}{type.width // 8}")
+    if isinstance(type, ir.BF16Type):
+        return bfloat16()
     for dtype, kind in _FLOATS.items():
         if isinstance(type, kind):
             return dtype

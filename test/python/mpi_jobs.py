@@ -1,5 +1,6 @@
 """What each rank runs in test_mpi.py: `python mpi_jobs.py FUNCTION [ARGUMENT...]`."""
 
+import random
 import resource
 import sys
 import time
@@ -12,6 +13,7 @@ import collective_cases as cases
 import meshir as mi
 from faulty_programs import ALL_REDUCE, FAULTS, T, compile_fault
 from meshir import Mesh, P
+from random_programs import RandomProgram
 
 RANK, SIZE = MPI.COMM_WORLD.rank, MPI.COMM_WORLD.size
 
@@ -29,6 +31,12 @@ def collectives():
     for element in ("f16", "bf16", "f32", "f64"):
         cases.check_special_floats(element)
     cases.check_messages()
+    long = np.arange(SIZE * 500_003, dtype=np.int32).reshape(SIZE, -1)
+    total = mi.jit(lambda x: x.sum(0, np.int32), mesh=Mesh(SIZE), in_specs=P(0), out_specs=P())
+    np.testing.assert_array_equal(total(long).shards[0], long.sum(0))
+    addends = mi.ShardedArray.from_shards([long[RANK]], Mesh(SIZE), P(unreduced=0), long.shape[1:])
+    total = mi.jit(lambda x: x, mesh=Mesh(SIZE), out_specs=P())
+    np.testing.assert_array_equal(total(addends).shards[0], long.sum(0))
 
 
 def counts_past_the_limit():
@@ -37,6 +45,16 @@ def counts_past_the_limit():
     datatypes.MAX_COUNT = 5
     cases.check_all((2, 1), [[0]], "f16", middle=7)
     cases.check_all((2, 1), [[0]], "i32", middle=7)
+
+
+def random_programs():
+    """All ranks draw the same programs, which they also run on threads."""
+    for seed in range(25):
+        case = RandomProgram(random.Random(seed), [(6,), (2, 3), (3, 2), (2, 1, 3)])
+        program = case.jit().trace(*case.args).partition()
+        case.assert_matches(program.compile(backend="mpi")(*case.args))
+        if RANK == 0:
+            case.assert_matches(program.compile(backend="threads")(*case.args))
 
 
 def arrays():

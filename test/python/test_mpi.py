@@ -31,7 +31,13 @@ def launch(ranks, *arguments, succeeds=True):
 
 @pytest.mark.parametrize(
     ("ranks", "job"),
-    [(6, "collectives"), (2, "counts_past_the_limit"), (4, "arrays"), (2, "slow_rank")],
+    [
+        (6, "collectives"),
+        (6, "random_programs"),
+        (2, "counts_past_the_limit"),
+        (4, "arrays"),
+        (2, "slow_rank"),
+    ],
 )
 def test_job(ranks, job):
     launch(ranks, JOBS, job)

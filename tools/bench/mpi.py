@@ -25,7 +25,7 @@ def measure():
     np.testing.assert_array_equal(all_reduce(sharded).shards[0], total)
 
     calls = (lambda: all_reduce(sharded), lambda: comm.Allreduce(x, total))
-    ours, theirs = alternate(*calls, rounds=21, repeats=30)
+    ours, theirs = alternate(*calls, rounds=201, repeats=5)
     if comm.rank == 0:
         print(__doc__)
         print(

@@ -1,5 +1,6 @@
 """Carries out the runtime's requests with MPI's collectives."""
 
+import functools
 import hashlib
 from collections import deque
 from collections.abc import Callable
@@ -21,6 +22,7 @@ _HANDSHAKE, _READY, _MESSAGE, _PAYLOAD = range(4)
 _NOBODY = -1
 _GREETING_BYTES = 256
 _DIGEST_BYTES = 16
+_LONG_BLOCK_BYTES = 256 << 10
 
 
 class Transport:
@@ -79,9 +81,7 @@ class Transport:
         shapes = request.input.shape, request.output.shape
         terms = name, members, shapes, request.element, request.reduction, request.root
         place = f"waiting in {request.description}"
-        own = hashlib.blake2b(repr(terms).encode(), digest_size=_DIGEST_BYTES).digest()
-        own = (own + place.encode())[:_GREETING_BYTES]
-        position = members.index(self._comm.rank)
+        own, position = _greeting(terms, place), members.index(self._comm.rank)
         for step in range((len(members) - 1).bit_length()):
             source = members[position - 2**step]
             target = members[(position + 2**step) % len(members)]
@@ -132,6 +132,12 @@ class Transport:
         self._received[rank] += 1
 
 
+@functools.lru_cache(4096)
+def _greeting(terms: tuple[Any, ...], place: str) -> bytes:
+    digest = hashlib.blake2b(repr(terms).encode(), digest_size=_DIGEST_BYTES).digest()
+    return (digest + place.encode())[:_GREETING_BYTES]
+
+
 def _move(operation: Callable[..., None]) -> Callable[[MPI.Intracomm, Request], None]:
     def perform(comm: MPI.Intracomm, request: Request) -> None:
         root = () if request.root == _NOBODY else (request.root,)
@@ -173,13 +179,26 @@ def _reduce(operation: Callable[..., None]) -> Callable[[MPI.Intracomm, Request]
     return perform
 
 
+def _all_reduce(comm: MPI.Intracomm, ours: Any, result: np.ndarray, op: MPI.Op) -> None:
+    """Reduces a long array as blocks, which spares the copy that Allreduce begins with."""
+    length = result.size // comm.size
+    if ours is MPI.IN_PLACE or length * result.itemsize < _LONG_BLOCK_BYTES:
+        return comm.Allreduce(ours, result, op)
+    ours, even = ours.reshape(-1), length * comm.size
+    comm.Reduce_scatter_block(ours[:even], result[comm.rank * length :][:length], op)
+    comm.Allgather(MPI.IN_PLACE, result[:even])
+    if even < result.size:
+        comm.Allreduce(ours[even:], result[even:], op)
+    return None
+
+
 _COLLECTIVES = {
     "all_gather": _move(MPI.Intracomm.Allgather),
     "gather": _move(MPI.Intracomm.Gather),
     "scatter": _move(MPI.Intracomm.Scatter),
     "all_to_all": _move(MPI.Intracomm.Alltoall),
     "broadcast": _broadcast,
-    "all_reduce": _reduce(MPI.Intracomm.Allreduce),
+    "all_reduce": _reduce(_all_reduce),
     "reduce": _reduce(MPI.Intracomm.Reduce),
     "reduce_scatter": _reduce(MPI.Intracomm.Reduce_scatter_block),
 }
