@@ -104,7 +104,8 @@ static bool isReshape(Operation *op) {
 static Buffer getBuffer(OpResult result) {
   Operation *maker = result.getOwner();
   SplatElementsAttr splat;
-  if (isReshape(maker) || isa<tensor::EmptyOp>(maker) ||
+  if (isReshape(maker) ||
+      isa<tensor::EmptyOp, linalg::FillOpInterface>(maker) ||
       matchPattern(result, m_Constant(&splat)))
     return {0, maker};
 

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -223,6 +224,14 @@ void codegen::store(Emitter &e, Value value, Value data, Type element,
                     Value mask) {
   Value bits = encode(e, value, element);
   unsigned alignment = getByteSize(element);
+  // LLVM 22 writes too much when it truncates into the only lane of a known
+  // mask.
+  if (DenseElementsAttr known; mask && matchPattern(mask, m_Constant(&known))) {
+    int64_t count = llvm::count(known.getValues<bool>(), true);
+    bits = vector::ShuffleOp::create(e, bits, bits,
+                                     llvm::to_vector(llvm::seq(count)));
+    mask = nullptr;
+  }
   if (mask)
     LLVM::MaskedStoreOp::create(e, bits, data, mask, alignment);
   else

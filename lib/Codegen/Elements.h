@@ -39,6 +39,7 @@ Value load(Emitter &e, Value data, Type element, int64_t lanes = 1,
            Value mask = nullptr, Index stride = 1);
 /// Reads `data[offsets]`.
 Value gather(Emitter &e, Value data, Type element, Value offsets, Value mask);
+/// `mask` enables the first few lanes.
 void store(Emitter &e, Value value, Value data, Type element,
            Value mask = nullptr);
 

@@ -2,6 +2,7 @@
 // global indices, read tables by local ones, and leave the padding out.
 
 #include "lib/Partition/Localize.h"
+#include "lib/Reshard/Identity.h"
 #include "lib/Rules/Rules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -118,12 +119,21 @@ static void skipPadding(linalg::GenericOp op, Share &share,
                  share.isInBounds(b, loop, linalg::IndexOp::create(b, loop)));
   ValueRange old = op.getRegionOutputArgs();
 
-  b.setInsertionPoint(yield);
+  // Each result has one combiner, which stays last so that it vectorizes.
   if (isSafe) {
-    for (auto [yielded, kept] : llvm::zip_equal(yield->getOpOperands(), old))
-      yielded.set(arith::SelectOp::create(b, inBounds, yielded.get(), kept));
+    for (auto [accumulator, result] :
+         llvm::zip_equal(old, share.getRule().results)) {
+      OpOperand &use = *accumulator.use_begin();
+      OpOperand &step =
+          use.getOwner()->getOpOperand(1 - use.getOperandNumber());
+      b.setInsertionPoint(use.getOwner());
+      Value identity = arith::ConstantOp::create(
+          b, getIdentity(result.reduction, accumulator.getType()));
+      step.set(arith::SelectOp::create(b, inBounds, step.get(), identity));
+    }
     return;
   }
+  b.setInsertionPoint(yield);
   auto guard = scf::IfOp::create(b, yield->getOperandTypes(), inBounds,
                                  /*withElseRegion=*/true);
   // `linalg.index` has to stay directly in the body.

@@ -14,5 +14,5 @@ meshir_add_library(MeshSimplify
   MLIRLinalgDialect
   MLIRPass
   MLIRTensorDialect
-  MLIRTransformUtils
+  MLIRTransforms
 )

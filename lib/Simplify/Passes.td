@@ -18,7 +18,7 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     | `all_slice(all_gather(x))`, or an `all_to_all` and its inverse | `x` |
     | One collective after another of its kind, over other axes | One over all the axes |
     | Two rotations along an axis | One |
-    | Equal collectives of one value | The first |
+    | Equal ops on the same values, collectives included | The first |
     | A broadcast of a unit reshape | A broadcast of its source |
     | A unit reshape of `tensor.insert_slice` | An insertion of reshaped operands |
     | An `all_gather` of a unit reshape | A reshape of an `all_gather` |

@@ -9,15 +9,16 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-/// Whether the arith op `op` combines two elements as `kind` does.
-static bool computes(Operation *op, Partial kind) {
+/// Whether the arith op `op` commutes with a reduction by `kind`.
+static bool commutes(Operation *op, Partial kind) {
   // Collectives read an i1 as 0 or 1 and saturate; arith's sum and signed
   // comparisons do not.
   bool isBool = getElementTypeOrSelf(op->getResult(0)).isInteger(1);
   switch (kind) {
   case Partial::Sum:
     return isBool ? isa<arith::OrIOp>(op)
-                  : isa<arith::AddFOp, arith::AddIOp>(op);
+                  : isa<arith::AddFOp, arith::AddIOp, arith::SubFOp,
+                        arith::SubIOp>(op);
   case Partial::Max:
     return isBool ? isa<arith::MaxUIOp, arith::OrIOp>(op)
                   : isa<arith::MaximumFOp, arith::MaxSIOp>(op);
@@ -109,7 +110,7 @@ struct CombineBeforeReducing final : OpRewritePattern<ReduceOp> {
                                 PatternRewriter &rewriter) const override {
     Operation *user = reduce->hasOneUse() ? *reduce->user_begin() : nullptr;
     Operation *combiner = user ? getCombiner(user) : nullptr;
-    if (!combiner || !computes(combiner, reduce.getReduction()))
+    if (!combiner || !commutes(combiner, reduce.getReduction()))
       return rewriter.notifyMatchFailure(reduce, "user is not its reduction");
     auto lhs = user->getOperand(0).getDefiningOp<ReduceOp>();
     auto rhs = user->getOperand(1).getDefiningOp<ReduceOp>();

@@ -23,8 +23,14 @@ static std::optional<std::pair<Sizes, Sizes>> getUnitDims(const Sizes &pre,
   return dims;
 }
 
+/// Upstream's caster would turn a null op into a `None` that it does not own.
+static std::optional<MlirOperation> getCallee(MlirOperation op) {
+  MlirOperation callee = meshirGetCallee(op);
+  return mlirOperationIsNull(callee) ? std::nullopt : std::optional(callee);
+}
+
 void meshir::bindStructure(nb::module_ &m) {
-  m.def("get_callee", meshirGetCallee, "op"_a, nb::keep_alive<0, 1>(),
+  m.def("get_callee", getCallee, "op"_a, nb::keep_alive<0, 1>(),
         "What the op calls, or None.");
   m.def("is_loop", meshirIsLoop, "op"_a);
   m.def("get_unit_dims", getUnitDims, "pre"_a, "post"_a,

@@ -1,33 +1,80 @@
 """Partitions tensor programs over a device mesh, and runs them."""
 
-import importlib
-from typing import Any
+from meshir._array import ShardedArray, device_put
+from meshir._build import build
+from meshir._check import check
+from meshir._errors import Error
+from meshir._executable import Executable
+from meshir._jax import from_jax
+from meshir._jit import jit
+from meshir._manual import (
+    all_gather,
+    all_to_all,
+    axis_index,
+    pcast,
+    pmax,
+    pmin,
+    ppermute,
+    psum,
+    psum_scatter,
+    shard_map,
+)
+from meshir._mesh import Mesh, P, PartitionSpec
+from meshir._program import Program
+from meshir._report import Report
+from meshir._subprograms import subprograms
+from meshir._trace import (
+    asarray,
+    cond,
+    constrain,
+    dynamic_slice,
+    dynamic_update_slice,
+    fori_loop,
+    scan,
+    typeof,
+    while_loop,
+)
+from meshir._types import ManualAxisType, ShapedArray
+from meshir._unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
+from meshir._visualize import visualize
 
-_HOMES = {
-    "_errors": "Error",
-    "_mesh": "Mesh P PartitionSpec",
-    "_types": "ShapedArray ManualAxisType",
-    "_program": "Program",
-    "_jit": "jit",
-    "_check": "check",
-    "_trace": "typeof constrain asarray fori_loop while_loop cond scan dynamic_slice "
+__all__ = [
+    "Error",
+    "Executable",
+    "ManualAxisType",
+    "Mesh",
+    "P",
+    "PartitionSpec",
+    "Program",
+    "Report",
+    "ShapeEqualityDescriptor",
+    "ShapedArray",
+    "ShardedArray",
+    "all_gather",
+    "all_to_all",
+    "asarray",
+    "axis_index",
+    "build",
+    "check",
+    "cond",
+    "constrain",
+    "device_put",
+    "dynamic_slice",
     "dynamic_update_slice",
-    "_jax": "from_jax",
-    "_array": "ShardedArray device_put",
-    "_executable": "Executable",
-    "_report": "Report",
-    "_visualize": "visualize",
-    "_subprograms": "subprograms",
-    "_manual": "shard_map psum pmax pmin all_gather psum_scatter all_to_all ppermute axis_index "
+    "fori_loop",
+    "from_jax",
+    "inserted_or_deleted_unit_dims",
+    "jit",
     "pcast",
-    "_build": "build",
-    "_unit_dims": "inserted_or_deleted_unit_dims ShapeEqualityDescriptor",
-}
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names.split():
-            globals()[name] = getattr(importlib.import_module(f"meshir.{module}"), name)
-            return globals()[name]
-    raise AttributeError(name)
+    "pmax",
+    "pmin",
+    "ppermute",
+    "psum",
+    "psum_scatter",
+    "scan",
+    "shard_map",
+    "subprograms",
+    "typeof",
+    "visualize",
+    "while_loop",
+]

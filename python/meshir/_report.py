@@ -130,8 +130,8 @@ class Report(Displayable):
         for row in self._rows():
             table.add_row(*map(Text, row))
         totals = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
-        for row in self._totals().items():
-            totals.add_row(*row)
+        for name, figure in self._totals().items():
+            totals.add_row(name, figure)
         return Group(table if self.collectives else Text("no collectives"), Text(), totals)
 
     def _repr_html_(self) -> str:

@@ -16,13 +16,13 @@ MAX_RANK = 32
 
 DType = np.dtype[Any]
 
-_FLOATS = {
+_FLOATS: dict[DType, Any] = {
     np.dtype(np.float16): ir.F16Type,
     np.dtype(np.float32): ir.F32Type,
     np.dtype(np.float64): ir.F64Type,
 }
 _INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
-_DTYPES = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
+_DTYPES: dict[DType, DType] = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
 
 
 @functools.cache

@@ -174,7 +174,8 @@ def test_a_loop_index_is_global():
       mesh.cluster @m(shape = 2)
       func.func @main() -> (tensor<4xi64> {mesh.sharding = #mesh.shard<@m, [[0]]>}) {
         %empty = tensor.empty() : tensor<4xi64>
-        %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+        %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>],
+            iterator_types = ["parallel"]}
             outs(%empty : tensor<4xi64>) {
         ^bb0(%unused: i64):
           %i = linalg.index 0 : index

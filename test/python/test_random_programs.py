@@ -4,8 +4,8 @@ import os
 
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
-from meshir._blocks import _poisoned_padding
 
+from meshir._blocks import _poisoned_padding
 from random_annotations import annotate_at_random
 from random_programs import RandomProgram
 

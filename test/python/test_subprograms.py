@@ -1,5 +1,7 @@
 """Nested programs are reached through interfaces: no pass names scf.index_switch."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,10 @@ def test_subprograms_are_named_by_role_and_walked_once():
         ("mesh.yield",),
         ("func.return",),
     ]
+
+
+def test_a_long_walk_keeps_the_interpreter_alive():
+    program = mi.Program.parse("mesh.cluster @m(shape = 2)")
+    before = sys.getrefcount(None)
+    assert sum(len(list(program.walk())) for _ in range(1000)) == 2000
+    assert sys.getrefcount(None) > before - 500

@@ -121,3 +121,13 @@ def test_without_implicit_collectives_only_constraints_move_data():
         return np.tanh(mi.constrain(a @ b, P()))
 
     assert ops(report(asked, specs, P(), *args, implicit_collectives=False)) == ["all_reduce"]
+
+
+def test_a_mean_that_is_computed_twice_is_reduced_once():
+    def standardize(x):
+        return (x - x.mean(0)) / x.std(0)
+
+    f = mi.jit(standardize, mesh=mi.Mesh(3), in_specs=mi.P(0), out_specs=mi.P(0))
+    x = np.random.default_rng(0).standard_normal((7, 4))
+    assert [c.op for c in f.trace(x).report().collectives] == ["all_reduce"] * 2
+    assert mi.check(f, x) < 1e-12

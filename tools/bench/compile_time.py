@@ -24,9 +24,8 @@ def compare(layers: int, rounds: int) -> None:
         lambda: their_executable(chain(layers)),
         rounds=rounds,
     )
-    print(
-        f"{layers:5} layers   meshir {ours:6.3f} s   JAX {theirs:6.3f} s   speed-up {theirs / ours:.1f}"
-    )
+    times = f"meshir {ours:6.3f} s   JAX {theirs:6.3f} s"
+    print(f"{layers:5} layers   {times}   speed-up {theirs / ours:.1f}")
 
 
 if __name__ == "__main__":

@@ -93,11 +93,11 @@ def _sharding_constraint(x: Any, *, sharding: Any, unconstrained_dims: Any, **_:
 _CALLS = "jit closed_call core_call remat2 custom_jvp_call custom_vjp_call custom_vmap_call"
 
 RULES: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(_CALLS.split(), _inline),
-    **dict.fromkeys(["copy", "name", "stop_gradient"], lambda x, **_: x),
-    **dict.fromkeys(["device_put", "optimization_barrier"], lambda *xs, **_: xs),
     "scan": _scan,
     "while": _while,
     "cond": _cond,
     "sharding_constraint": _sharding_constraint,
 }
+RULES |= dict.fromkeys(_CALLS.split(), _inline)
+RULES |= dict.fromkeys(["copy", "name", "stop_gradient"], lambda x, **_: x)
+RULES |= dict.fromkeys(["device_put", "optimization_barrier"], lambda *xs, **_: xs)

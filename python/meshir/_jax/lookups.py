@@ -20,7 +20,7 @@ def _starts(indices: Tracer, dims: Sequence[int], room: Sequence[int]) -> dict[i
     found = {}
     for position, dim in enumerate(dims):
         given = indices[..., position]
-        clamped = np.clip(given, 0, room[dim])
+        clamped: Any = np.clip(given, 0, room[dim])
         found[dim] = clamped, clamped == given
     return found
 
@@ -112,7 +112,8 @@ def _combine_at(
         return combine(rest[-1], update)
 
     maps = [loops] + [tuple(loops[dim] for dim in batch)] * len(starts)
-    return accumulate(body, [updates, *starts.values()], maps, x)
+    inputs: list[Any] = [updates, *starts.values()]
+    return accumulate(body, inputs, maps, x)
 
 
 def _extremes(dtype: DType) -> tuple[Any, Any]:

@@ -49,7 +49,7 @@ class Subgroup(Group):
         """Sends block `i` to the member `i` places on; stacks what arrives by its sender."""
         members = np.arange(self.size)
         arrived = [blocks[0]] + [
-            self.permute(blocks[step], [(i, (i + step) % self.size) for i in members])
+            self.permute(blocks[step], [(i, (i + step) % self.size) for i in range(self.size)])
             for step in range(1, self.size)
         ]
         return np.take(np.stack(arrived), (self.position() - members) % self.size, axis=0)

@@ -234,7 +234,8 @@ def _pair(result: Any) -> Any:
 
 
 def _scan_on_numpy(f: Any, carry: Any, arrays: list[Any], structure: Any, order: range) -> Any:
-    rows, returned = [], None
+    rows: list[Any] = []
+    returned = None
     for i in order:
         carry, y = _pair(f(carry, _copied(unflatten(structure, [x[i] for x in arrays]))))
         returned = returned if rows else flatten(y)[1]

@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from meshir._errors import Error
 from meshir._mesh import is_integer
-from meshir._trace.context import active_trace, current_trace
+from meshir._trace.context import active_trace, current_trace, reference_mesh
 from meshir._trace.primitives import (
     Shape,
     as_constant,
@@ -231,7 +231,8 @@ def dynamic_update_slice(operand: Any, update: Any, start_indices: Any) -> Any:
     """A copy of `operand` with `update` at `start_indices`, which are wrapped and then clamped."""
     convert: Any = lift if active_trace() else as_constant
     x, block = convert(operand), convert(update)
-    if block.dtype != x.dtype:
+    # In `check`'s reference one of the two may have been widened.
+    if block.dtype != x.dtype and (active_trace() or not reference_mesh()):
         raise Error(
             f"an update of {format_type(x.shape, x.dtype)} must have its dtype, not {block.dtype}; "
             "use astype"

@@ -208,7 +208,7 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Tracer:
 
 
 @implements(np.repeat)
-def _repeat(a: Any, repeats: Any, axis: Any = None) -> Tracer:
+def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     x = lift(a)
     x, axis = (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
     if np.ndim(repeats):

@@ -10,7 +10,7 @@ import numpy as np
 from meshir._errors import Error
 from meshir._trace import kernels
 from meshir._trace.context import current_trace
-from meshir._trace.primitives import as_constant, as_operand, elementwise, lift
+from meshir._trace.primitives import as_constant, as_operand, elementwise, full, lift
 from meshir._trace.scalar import BOOL, INT64, Scalar
 from meshir._trace.tracer import Tracer, dispatch, implements, is_weak
 from meshir._types import DType, as_dtype, is_float, widened
@@ -94,7 +94,7 @@ def result_type(*operands: Any) -> DType:
 def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, ...]:
     samples = [np.empty(0, x) if isinstance(x, np.dtype) else x for x in stand_ins]
     if all(map(is_weak, samples)):
-        kinds = [np.result_type(*samples)] * len(samples)
+        kinds: list[Any] = [np.result_type(*samples)] * len(samples)
     else:
         kinds = [
             type(x) if type(x) in (int, float) else np.dtype(np.result_type(x)) for x in samples
@@ -131,8 +131,8 @@ def _compare(ufunc: Any, x1: Any, x2: Any) -> Tracer:
     for i, x in enumerate(operands):
         limits = np.iinfo(dtypes[i])
         if type(x) is int and not limits.min <= x <= limits.max:
-            answer: Any = compare(x, 0) if i == 0 else compare(0, x)
-            return elementwise(lambda _: Scalar.constant(answer, BOOL), [operands[1 - i]], BOOL)
+            answer = compare(x, 0) if i == 0 else compare(0, x)
+            return full(np.shape(operands[1 - i]), answer, BOOL)
         if isinstance(x, Tracer) and x.weak:
             dtypes[i] = INT64
 

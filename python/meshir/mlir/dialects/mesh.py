@@ -5,8 +5,13 @@ result type, and raises `meshir.Error` if the op is invalid. Axes are names or n
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+from meshir import _builders as _b
+from meshir._build_manual import build_manual
+from meshir._errors import Error
+from meshir._mesh import Mesh, PartitionSpec
+from meshir.mlir import ir
 from meshir.mlir._mlir_libs._meshir import (  # noqa: F401
     ManualStateAttr,
     ManualTypeAttr,
@@ -39,17 +44,11 @@ from meshir.mlir.dialects._mesh_ops_gen import (  # noqa: F401
     YieldOp,
 )
 
-from meshir import _builders as _b
-from meshir._build_manual import build_manual
-from meshir._errors import Error
-from meshir._mesh import Mesh, PartitionSpec
-from meshir.mlir import ir
-
-_Mesh = ClusterOp | str
-_Axes = Sequence[int | str] | int | str
-_Member = Sequence[int | ir.Value]
-_Reduction = str | PartialAttr
-_Sharding = MeshShardingAttr | PartitionSpec | Sequence[_Axes | None]
+_Mesh: TypeAlias = ClusterOp | str
+_Axes: TypeAlias = Sequence[int | str] | int | str
+_Member: TypeAlias = Sequence[int | ir.Value]
+_Reduction: TypeAlias = str | PartialAttr
+_Sharding: TypeAlias = MeshShardingAttr | PartitionSpec | Sequence[_Axes | None]
 
 # These let the op classes take plain values too.
 ir.AttrBuilder.insert("Mesh_PartialAttr", PartialAttr.get)
