@@ -39,9 +39,9 @@ static void copyPiece(const Requests &requests, int64_t source,
   const Request &from = *requests[source], &to = *requests[target];
   int64_t size = requests.size();
   Cursor in = from.splitsInput() ? Cursor(from.inPiece, target, size)
-                                        : Cursor(from.inPiece, 0, 1);
+                                 : Cursor(from.inPiece, 0, 1);
   Cursor out = to.joinsOutput() ? Cursor(to.outPiece, source, size)
-                                       : Cursor(to.outPiece, 0, 1);
+                                : Cursor(to.outPiece, 0, 1);
   for (int64_t left = from.inPiece.bytes(); left > 0;) {
     int64_t bytes = std::min(in.leftInRow, out.leftInRow);
     std::memcpy(static_cast<char *>(to.out) + out.offset,

@@ -9,7 +9,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-
 using namespace mlir::mesh::runtime;
 
 namespace {
