@@ -49,13 +49,23 @@ LogicalResult mesh::verifyTensorLimits(Operation *user, RankedTensorType type) {
   if (type.getRank() > kMaxTensorRank)
     return emitError(user->getLoc()) << "a tensor has rank " << type.getRank()
                                      << ", but the limit is " << kMaxTensorRank;
+  return verifyTensorSize(user, type, /*padding=*/0);
+}
+
+LogicalResult mesh::verifyTensorSize(Operation *user, RankedTensorType type,
+                                     int64_t padding) {
   Type element = type.getElementType();
   int64_t bytes = element.isIntOrFloat()
                       ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
                       : 8;
-  for (int64_t size : type.getShape())
-    if (size > 0 && llvm::MulOverflow(bytes, size, bytes))
+  const int64_t *largest = llvm::max_element(type.getShape());
+  for (const int64_t &size : type.getShape())
+    if (int64_t padded = 0;
+        size > 0 &&
+        (llvm::AddOverflow(size, &size == largest ? padding : 0, padded) ||
+         llvm::MulOverflow(bytes, padded, bytes)))
       return emitError(user->getLoc())
-             << "the size of " << type << " overflows the limit of 64 bits";
+             << "the size of " << type << (padding ? ", with padding," : "")
+             << " overflows the limit of 64 bits";
   return success();
 }

@@ -22,6 +22,10 @@ FailureOr<ClusterOp> verifySharding(Operation *user, MeshShardingAttr sharding,
 /// Checks the limits on a tensor's rank and size.
 LogicalResult verifyTensorLimits(Operation *user, RankedTensorType type);
 
+/// Checks the size alone, with `padding` added to the largest dimension.
+LogicalResult verifyTensorSize(Operation *user, RankedTensorType type,
+                               int64_t padding);
+
 } // namespace mlir::mesh
 
 #endif // MESHIR_DIALECT_MESH_CHECKS_H

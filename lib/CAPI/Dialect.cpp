@@ -4,6 +4,7 @@
 #include "dialect/mesh/Geometry.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::mesh;

@@ -36,7 +36,7 @@ meshir_add_library(MeshCodegen
   MLIRArithToLLVM
   MLIRBuiltinToLLVMIRTranslation
   MLIRControlFlowToSCF
-  MLIRLinalgDialect
+  MLIRLinalgTransforms
   MLIRLLVMToLLVMIRTranslation
   MLIRMathToLLVM
   MLIRPass

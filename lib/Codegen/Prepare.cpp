@@ -12,6 +12,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -50,20 +51,31 @@ static void expandAffineOps(ArrayRef<Operation *> ops) {
           GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
+/// An op that cannot be decomposed stays, and is then refused by name.
+static void decompose(Operation *op, RewriterBase &rewriter) {
+  auto writer = dyn_cast<DestinationStyleOpInterface>(op);
+  if (!writer || !writer.hasPureTensorSemantics())
+    return;
+  if (auto pack = dyn_cast<linalg::PackOp>(op))
+    (void)linalg::lowerPack(rewriter, pack,
+                            /*lowerPadLikeWithInsertSlice=*/false);
+  else if (auto unpack = dyn_cast<linalg::UnPackOp>(op))
+    (void)linalg::lowerUnPack(rewriter, unpack,
+                              /*lowerUnpadLikeWithExtractSlice=*/false);
+  else if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
+    if (auto results = softmax.decomposeOperation(rewriter); succeeded(results))
+      rewriter.replaceOp(op, *results);
+}
+
 LogicalResult codegen::prepare(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   if (failed(liftBranches(module, rewriter)))
     return failure();
-  module.walk([&](linalg::SoftmaxOp op) {
-    if (!op.hasPureTensorSemantics())
-      return;
-    if (auto results = op.decomposeOperation(rewriter); succeeded(results))
-      rewriter.replaceOp(op, *results);
-  });
+  module.walk([&](Operation *op) { decompose(op, rewriter); });
   SmallVector<Operation *> affineOps;
   module.walk([&](Operation *op) {
     if (isa_and_present<affine::AffineDialect>(op->getDialect()) &&
-        !op->hasTrait<OpTrait::IsTerminator>())
+        !op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>())
       affineOps.push_back(op);
   });
   expandAffineOps(affineOps);

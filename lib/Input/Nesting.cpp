@@ -1,6 +1,7 @@
 #include "lib/Input/Nesting.h"
 
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringRef.h"
 
 #include <array>
@@ -36,6 +37,10 @@ std::optional<size_t> mesh::findExcessNesting(StringRef text) {
         offset += std::min(rest.find_first_of("\r\n"), rest.size());
       break;
     case '-':
+      // In an affine expression, each sign nests what follows it.
+      if (rest.take_while([](char c) { return c == '-' || llvm::isSpace(c); })
+              .count('-') > kMaxNestingDepth)
+        return offset;
       offset += rest.starts_with("->");
       break;
     case '{':

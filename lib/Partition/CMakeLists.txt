@@ -13,6 +13,7 @@ meshir_add_library(MeshPartition
   LINK_LIBS
   MeshAnalysis
   MeshPropagation
+  MLIRControlFlowDialect
   MLIRMathDialect
   MLIRPass
   MLIRSCFDialect

@@ -136,18 +136,16 @@ Value GraphRewriter::getVersion(const Use &use, const Layout *layout) {
 Value GraphRewriter::realign(OpBuilder &builder, const Node &node,
                              unsigned port, Value local) {
   const FactorRule &rule = node.space->getRule();
-  for (auto [dim, size] : llvm::enumerate(rule.getPort(port).type.getShape())) {
+  for (unsigned dim : llvm::seq(rule.getPort(port).dims.size())) {
     Window window = node.space->getWindow(*node.strategy, port, dim);
-    if (window.isShard)
+    if (window.recut.isIdentity())
       continue;
-    auto [from, to] = rule.isResult(port) ? std::pair(window.span, size)
-                                          : std::pair(size, window.span);
     Reason reason = explainer.explainShift(node, dim, window.axes);
     Resharder &resharder = mesh.getResharder();
-    if (resharder.realignCost(window.axes, from, to, window.offset) != 0)
+    if (resharder.realignCost(window.recut) != 0)
       checkAllowed(reason);
     local = resharder.realign(builder, reason.loc, local, dim, window.axes,
-                              from, to, window.offset, reason.text);
+                              window.recut, reason.text);
   }
   return local;
 }

@@ -65,11 +65,9 @@ static linalg::GenericOp generalize(linalg::LinalgOp op, Share &share) {
   return generic;
 }
 
-/// Returns the uses of loop indices that pick from a table split along the
-/// loop.
-static SmallPtrSet<OpOperand *, 4> localizeTables(linalg::LinalgOp op,
-                                                  Share &share) {
-  SmallPtrSet<OpOperand *, 4> localIndices;
+/// Makes the body read each table at local indices. One that follows a loop has
+/// been cut to match the loop's range.
+static void localizeTables(linalg::LinalgOp op, Share &share) {
   for (auto [port, use] : llvm::enumerate(getTensorUses(op))) {
     auto extract = dyn_cast<tensor::ExtractOp>(use->getOwner());
     if (!extract)
@@ -77,22 +75,27 @@ static SmallPtrSet<OpOperand *, 4> localizeTables(linalg::LinalgOp op,
     ImplicitLocOpBuilder b(extract.getLoc(), extract);
     SmallVector<Value> indices(extract.getIndices());
     Value isOwned = localizeLookup(b, share, port, indices, op.getNumLoops());
-    for (auto [dim, index] : llvm::enumerate(extract.getIndicesMutable())) {
-      index.set(indices[dim]);
-      if (share.getSplitFactor(port, dim))
-        localIndices.insert(&index);
+    for (auto [dim, index] : llvm::enumerate(indices)) {
+      std::optional<unsigned> loop = share.getSplitFactor(port, dim);
+      if (!loop || *loop >= op.getNumLoops())
+        continue;
+      auto atStart = OpBuilder::atBlockBegin(op.getBlock());
+      index = linalg::IndexOp::create(atStart, op.getLoc(), *loop);
+      if (share.getRule().operands[port].dims[dim].order == Order::Descending)
+        index = arith::SubIOp::create(
+            b, arith::ConstantIndexOp::create(b, share.getLength(*loop) - 1),
+            index);
     }
+    extract.getIndicesMutable().assign(indices);
     if (isOwned) {
       OpOperand &yielded = *extract->use_begin();
       b.setInsertionPointAfter(extract);
       yielded.set(buildContribution(b, isOwned, extract));
     }
   }
-  return localIndices;
 }
 
-static void offsetIndices(linalg::LinalgOp op, Share &share,
-                          const SmallPtrSetImpl<OpOperand *> &localIndices) {
+static void offsetIndices(linalg::LinalgOp op, Share &share) {
   op->walk([&](linalg::IndexOp index) {
     if (index->getParentOfType<linalg::LinalgOp>() != op ||
         !share.isSplit(index.getDim()))
@@ -100,9 +103,7 @@ static void offsetIndices(linalg::LinalgOp op, Share &share,
     OpBuilder b(index->getBlock(), std::next(index->getIterator()));
     auto global = arith::AddIOp::create(b, index.getLoc(), index,
                                         share.getStart(index.getDim()));
-    index->replaceUsesWithIf(global, [&](OpOperand &use) {
-      return use.getOwner() != global && !localIndices.contains(&use);
-    });
+    index.getResult().replaceAllUsesExcept(global, global);
   });
 }
 
@@ -160,10 +161,19 @@ Operation *mesh::localizeBody(linalg::LinalgOp op, Share &share) {
     return op;
   }
 
-  offsetIndices(op, share, localizeTables(op, share));
-  if (padded.empty() || op->getNumResults() == 0)
+  bool skips = !padded.empty() && op->getNumResults() != 0;
+  bool readsPositions =
+      op->walk([](Operation *nested) {
+          return isa<linalg::IndexOp, tensor::ExtractOp>(nested)
+                     ? WalkResult::interrupt()
+                     : WalkResult::advance();
+        }).wasInterrupted();
+  if (!skips && !readsPositions)
     return op;
   linalg::GenericOp generic = generalize(op, share);
-  skipPadding(generic, share, padded, isSafe);
+  offsetIndices(generic, share);
+  localizeTables(generic, share);
+  if (skips)
+    skipPadding(generic, share, padded, isSafe);
   return generic;
 }

@@ -6,12 +6,51 @@
 #include "lib/Rules/BuiltinRules.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
 
 static Value toValue(ImplicitLocOpBuilder &b, OpFoldResult index) {
   return getValueOrCreateConstantIndexOp(b, b.getLoc(), index);
+}
+
+/// Fails the run unless `count` elements from `offset` on lie in a dimension.
+/// On a shard, the others would pass for another device's.
+static void checkBounds(Share &share, unsigned port, unsigned dim,
+                        OpFoldResult offset, OpFoldResult count,
+                        OpFoldResult stride) {
+  if (!share.getSplitFactor(port, dim))
+    return;
+  ImplicitLocOpBuilder &b = share.builder;
+  int64_t size = share.getRule().getPort(port).type.getDimSize(dim);
+  Value first = toValue(b, offset);
+  Value steps =
+      arith::ConstantIndexOp::create(b, *getConstantIntValue(count) - 1);
+  Value last = b.createOrFold<arith::AddIOp>(
+      first, b.createOrFold<arith::MulIOp>(steps, toValue(b, stride)));
+  auto isInside = [&](Value index) {
+    std::optional<int64_t> known = getConstantIntValue(index);
+    return known && *known >= 0 && *known < size ? Value()
+                                                 : buildInRange(b, index, size);
+  };
+  if (Value fits = buildAnd(b, isInside(first),
+                            last == first ? Value() : isInside(last)))
+    cf::AssertOp::create(
+        b, fits, "an index is out of bounds for size " + std::to_string(size));
+}
+
+static void checkBounds(Share &share, unsigned port, ValueRange indices) {
+  OpFoldResult one = share.builder.getIndexAttr(1);
+  for (auto [dim, index] : llvm::enumerate(indices))
+    checkBounds(share, port, dim, index, one, one);
+}
+
+static void checkBounds(Share &share, unsigned port,
+                        OffsetSizeAndStrideOpInterface op) {
+  for (auto [dim, offset, size, stride] : llvm::enumerate(
+           op.getMixedOffsets(), op.getMixedSizes(), op.getMixedStrides()))
+    checkBounds(share, port, dim, offset, size, stride);
 }
 
 //===----------------------------------------------------------------------===//
@@ -45,6 +84,7 @@ Value mesh::buildContribution(ImplicitLocOpBuilder &b, Value isOwned,
 Value mesh::localizeSlice(tensor::ExtractOp op, Share &share) {
   ImplicitLocOpBuilder &b = share.builder;
   SmallVector<Value> indices(op.getIndices());
+  checkBounds(share, 0, indices);
   Value isOwned = localizeLookup(b, share, 0, indices);
   Value element = tensor::ExtractOp::create(b, op.getTensor(), indices);
   return share.reduceScalar(buildContribution(b, isOwned, element),
@@ -53,6 +93,7 @@ Value mesh::localizeSlice(tensor::ExtractOp op, Share &share) {
 }
 
 Value mesh::localizeSlice(tensor::ExtractSliceOp op, Share &share) {
+  checkBounds(share, 0, op);
   const FactorRule &rule = share.getRule();
   llvm::SmallBitVector dropped =
       getDroppedDims(op.getStaticSizes(), rule.results[0].type);
@@ -66,7 +107,8 @@ Value mesh::localizeSlice(tensor::ExtractSliceOp op, Share &share) {
     if (factor && rule.factors[*factor].kind == Factor::Reduction) {
       lookedUp.set(dim);
     } else if (factor) {
-      offsets[dim] = b.getIndexAttr(0);
+      offsets[dim] = b.getIndexAttr(op.getStaticOffset(dim) -
+                                    rule.operands[0].dims[dim].offset);
       sizes[dim] = b.getIndexAttr(share.getLength(*factor));
     }
   }
@@ -106,6 +148,7 @@ Value mesh::localizeSlice(tensor::ExtractSliceOp op, Share &share) {
 Value mesh::localizeSlice(tensor::InsertOp op, Share &share) {
   ImplicitLocOpBuilder &b = share.builder;
   SmallVector<Value> indices(op.getIndices());
+  checkBounds(share, 0, indices);
   Value isOwned = localizeLookup(b, share, 0, indices);
   Value old = tensor::ExtractOp::create(b, op.getDest(), indices);
   return tensor::InsertOp::create(
@@ -212,6 +255,7 @@ Value mesh::localizeSlice(tensor::InsertSliceOp op, Share &share) {
   RankedTensorType source = share.getRule().operands[0].type;
   if (llvm::is_contained(source.getShape(), 0))
     return op.getDest();
+  checkBounds(share, 1, op);
   return insertPiece(share, op.getDest(),
                      {op.getSource(), 0, op.getMixedOffsets(),
                       op.getMixedSizes(), op.getMixedStrides(),

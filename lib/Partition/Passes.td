@@ -23,7 +23,8 @@ def PartitionPass : Pass<"mesh-partition", "::mlir::ModuleOp"> {
            "If false, a collective that no `mesh.shard` asks for is an error">
   ];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::linalg::LinalgDialect",
     "::mlir::mesh::MeshDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"
   ];

@@ -144,3 +144,18 @@ double Graph::getCost(RankedTensorType type, const Layout *from,
     return bytes + kConstraintCost;
   return bytes * (implicitCollectives ? 1 : kForbiddenFactor) + kCollectiveCost;
 }
+
+double Graph::getMemoryCost(RankedTensorType type, const Layout *from,
+                            const Layout *to) const {
+  constexpr double kCostPerByte = 1e-4;
+  if (from == to || !type.hasStaticShape())
+    return 0;
+  auto getShare = [&](const Layout *layout) {
+    double share = 1;
+    for (const AxisList &axes : layout->split)
+      share /= static_cast<double>(mesh.getNumDevices(axes));
+    return share;
+  };
+  return kCostPerByte * std::max(getShare(to) - getShare(from), 0.0) *
+         static_cast<double>(type.getNumElements() * getElementBytes(type));
+}

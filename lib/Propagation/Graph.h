@@ -130,6 +130,11 @@ public:
   double getCost(const Node &node, const Strategy &strategy) const;
   double getCost(RankedTensorType type, const Layout *from, const Layout *to,
                  bool isConstraint) const;
+  /// What a move adds to a device's memory, weighed so as to break ties only.
+  /// However often the move runs, this counts once: of two ways to gather the
+  /// layers of a loop, it prefers the one that holds a layer at a time.
+  double getMemoryCost(RankedTensorType type, const Layout *from,
+                       const Layout *to) const;
 
   WorkingMesh &mesh;
   /// Whether data may move elsewhere than at a constraint.

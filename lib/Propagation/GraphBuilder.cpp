@@ -25,8 +25,10 @@ void GraphBuilder::use(Node *node, unsigned port, OpOperand &operand) {
 }
 
 void GraphBuilder::define(Node *node, unsigned port, Value value, Site site) {
-  hasFailed |= failed(
-      verifyTensorLimits(node->op, cast<RankedTensorType>(value.getType())));
+  auto type = cast<RankedTensorType>(value.getType());
+  hasFailed |=
+      failed(verifyTensorLimits(node->op, type)) ||
+      failed(verifyTensorSize(node->op, type, mesh.getNumDevices() - 1));
   sources[value] = {
       graph.addOutput(node, port, value, site.manualAxes, site.trips)};
 }
@@ -110,7 +112,8 @@ bool GraphBuilder::isCheapConstant(Operation *op, const FactorRule &rule) {
       isa<MeshDialect>(op->getDialect()))
     return false;
   auto isPlain = [&](const DimMap &dim) {
-    return dim.factors.size() == 1 && dim.scale == 1 && dim.offset == 0;
+    return dim.factors.size() == 1 && dim.scale == 1 && dim.offset == 0 &&
+           dim.order == Order::Ascending;
   };
   if (rule.factors.size() != rule.results[0].dims.size() ||
       !llvm::all_of(rule.factors, [](const Factor &factor) {

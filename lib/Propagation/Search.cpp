@@ -20,8 +20,10 @@ static bool isEdge(const Use &use) {
 
 static double getCost(const Graph &graph, const Use &use, const Layout *from,
                       const Layout *to) {
-  return use.tensor->trips * graph.getCost(use.tensor->type, from, to,
-                                           use.user->kind == Node::Constraint);
+  RankedTensorType type = use.tensor->type;
+  return use.tensor->trips *
+             graph.getCost(type, from, to, use.user->kind == Node::Constraint) +
+         graph.getMemoryCost(type, from, to);
 }
 
 namespace {

@@ -105,21 +105,25 @@ Window StrategySpace::getWindow(const Assignment &assignment, unsigned port,
   const TensorMap &tensor = rule.getPort(port);
   const DimMap &map = tensor.dims[dim];
   int64_t size = tensor.type.getDimSize(dim);
-  Window window{{}, map.scale, 0, map.offset, false};
+  Window window{{}, map.scale, {}};
   for (unsigned factor : map.factors)
     llvm::append_range(window.axes, assignment.axes[factor]);
   if (window.axes.empty())
-    return {{}, size, size, 0, true};
+    return {{}, size, {}};
 
   for (unsigned factor : map.factors)
     window.length *= llvm::divideCeilSigned(
         rule.factors[factor].size, mesh.getNumDevices(assignment.axes[factor]));
   int64_t devices = mesh.getNumDevices(window.axes);
-  window.span = map.factors.size() == 1 && map.scale == 1
-                    ? rule.factors[map.factors[0]].size
-                    : window.length * devices;
-  window.isShard =
-      map.offset == 0 && window.length == llvm::divideCeilSigned(size, devices);
+  bool isMirrored = map.order == Order::Descending;
+  int64_t span = map.factors.size() == 1 && map.scale == 1 && !isMirrored
+                     ? rule.factors[map.factors[0]].size
+                     : window.length * devices;
+  auto [from, to] =
+      rule.isResult(port) ? std::pair(span, size) : std::pair(size, span);
+  // Mirrored, the padding comes first.
+  window.recut = mesh.getResharder().getRecut(
+      window.axes, from, to, isMirrored ? size - span : map.offset, map.order);
   return window;
 }
 
@@ -134,15 +138,11 @@ double StrategySpace::getOwnBytes(const Assignment &assignment) const {
     double local = static_cast<double>(getElementBytes(type));
     for (const Window &window : windows)
       local *= static_cast<double>(std::max<int64_t>(window.length, 1));
-    for (auto [window, size] : llvm::zip_equal(windows, type.getShape())) {
-      if (window.isShard)
-        continue;
-      auto [from, to] = rule.isResult(port) ? std::pair(window.span, size)
-                                            : std::pair(size, window.span);
-      bytes += local / static_cast<double>(window.length) *
-               static_cast<double>(mesh.getResharder().realignCost(
-                   window.axes, from, to, window.offset));
-    }
+    for (const Window &window : windows)
+      if (!window.recut.isIdentity())
+        bytes +=
+            local / static_cast<double>(window.length) *
+            static_cast<double>(mesh.getResharder().realignCost(window.recut));
   }
   // A scalar result cannot stay pending.
   if (rule.results.empty() && getReductionAxes(assignment))

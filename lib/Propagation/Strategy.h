@@ -36,15 +36,12 @@ struct Strategy : Assignment {
   double bytes = 0;
 };
 
-/// A dimension's part in one device's work: `length` elements. Device `p` needs
-/// those from `offset + p * length` on, and together they need `span`.
+/// A dimension's part in one device's work: `length` elements.
 struct Window {
   AxisList axes;
   int64_t length;
-  int64_t span;
-  int64_t offset;
-  /// Whether that is just the device's shard.
-  bool isShard;
+  /// From an operand's shards to the windows, or from those to a result's.
+  Recut recut;
 };
 
 /// The strategies of one rule. They are uniqued, and found on demand: a mesh of

@@ -56,6 +56,13 @@ private:
   // In Realign.cpp.
   Value getWindow(Value value, int64_t dim, int64_t start, int64_t length);
   Value lookUp(ArrayRef<int64_t> table, Value position);
+  /// `length` indices of a dimension of `pool`, each from where `map` says.
+  using IndexMap = function_ref<Value(ImplicitLocOpBuilder &, Value)>;
+  Value remap(Value pool, int64_t dim, int64_t length, IndexMap map);
+  Value pickFromAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                    const Recut &recut);
+  Value offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                   const Recut &recut);
   Value shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
                 const Recut &recut, const RecutPlan &plan);
 

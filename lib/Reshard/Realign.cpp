@@ -17,10 +17,9 @@ Value Emitter::realign(Value shard, int64_t dim, ArrayRef<Part> group,
     return getWindow(shard, dim, recut.offset, recut.newChunk);
   if (std::optional<RecutPlan> plan = planRecut(recut))
     return shuffle(shard, dim, group, recut, *plan);
-
-  Value whole = create<AllGatherOp>(shard, group, dim);
-  whole = getWindow(whole, dim, recut.offset, recut.devices * recut.newChunk);
-  return create<AllSliceOp>(whole, group, dim);
+  return recut.newChunk < recut.oldChunk
+             ? offerToAll(shard, dim, group, recut)
+             : pickFromAll(shard, dim, group, recut);
 }
 
 /// `length` indices of a dimension from `start` on, padded where there are
@@ -57,28 +56,15 @@ struct Source {
 };
 } // namespace
 
-/// Fills `init` from `pool`. What no source covers copies the pool's index 0.
-static Value pick(OpBuilder &builder, Location loc, Value pool, Value init,
-                  int64_t dim, ArrayRef<Source> sources) {
+Value Emitter::remap(Value pool, int64_t dim, int64_t length, IndexMap map) {
+  Value init = getFilled(pool, getShapeWith(pool, dim, length), {});
   size_t rank = getShapeOf(init).size();
-  Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
   auto buildBody = [&](OpBuilder &nested, Location, ValueRange) {
     ImplicitLocOpBuilder b(loc, nested);
     SmallVector<Value> indices;
     for (size_t d = 0; d < rank; ++d)
       indices.push_back(linalg::IndexOp::create(b, d));
-    Value index = std::exchange(indices[dim], zero);
-    for (const Source &source : sources) {
-      Value isCovered = arith::AndIOp::create(
-          b,
-          arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
-                                source.begin),
-          arith::CmpIOp::create(b, arith::CmpIPredicate::slt, index,
-                                source.end));
-      indices[dim] = arith::SelectOp::create(
-          b, isCovered, arith::AddIOp::create(b, index, source.shift),
-          indices[dim]);
-    }
+    indices[dim] = map(b, indices[dim]);
     linalg::YieldOp::create(
         b, tensor::ExtractOp::create(b, pool, indices).getResult());
   };
@@ -90,12 +76,79 @@ static Value pick(OpBuilder &builder, Location loc, Value pool, Value init,
   return picked.getResult(0);
 }
 
+template <typename OpT>
+static Value with(ImplicitLocOpBuilder &b, Value lhs, int64_t rhs) {
+  return b.createOrFold<OpT>(lhs, arith::ConstantIndexOp::create(b, rhs));
+}
+
+/// The old index of element `index` of a member's new chunk. Padding gets any
+/// that exists.
+static Value getOldIndex(ImplicitLocOpBuilder &b, const Recut &recut,
+                         Value member, Value index) {
+  if (recut.order == Order::Descending)
+    member = with<arith::AddIOp>(b, with<arith::MulIOp>(b, member, -1),
+                                 recut.devices - 1);
+  Value start = with<arith::MulIOp>(b, member, recut.newChunk);
+  index = arith::AddIOp::create(b, index,
+                                with<arith::AddIOp>(b, start, recut.offset));
+  if (recut.order == Order::Cyclic)
+    return with<arith::RemUIOp>(b, index, recut.oldSize);
+  return with<arith::MinSIOp>(b, with<arith::MaxSIOp>(b, index, 0),
+                              recut.oldSize - 1);
+}
+
+Value Emitter::pickFromAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                           const Recut &recut) {
+  Value position = getPosition(group);
+  return remap(create<AllGatherOp>(shard, group, dim), dim, recut.newChunk,
+               [&](ImplicitLocOpBuilder &b, Value index) {
+                 return getOldIndex(b, recut, position, index);
+               });
+}
+
+/// Each member fills every new chunk as if it held all the elements. The
+/// receiver keeps each element from the member that does.
+Value Emitter::offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                          const Recut &recut) {
+  Value position = getPosition(group);
+  int64_t length = recut.newChunk;
+  auto offer = [&](ImplicitLocOpBuilder &b, Value index) {
+    Value member = with<arith::DivUIOp>(b, index, length);
+    index =
+        getOldIndex(b, recut, member, with<arith::RemUIOp>(b, index, length));
+    return with<arith::RemUIOp>(b, index, recut.oldChunk);
+  };
+  auto keep = [&](ImplicitLocOpBuilder &b, Value index) -> Value {
+    Value holder = with<arith::DivUIOp>(
+        b, getOldIndex(b, recut, position, index), recut.oldChunk);
+    return arith::AddIOp::create(b, with<arith::MulIOp>(b, holder, length),
+                                 index);
+  };
+  Value offers = remap(shard, dim, recut.devices * length, offer);
+  return remap(create<AllToAllOp>(offers, group, dim, dim), dim, length, keep);
+}
+
+/// What no source covers copies the pool's index 0.
+static Value findInPool(ImplicitLocOpBuilder &b, Value index,
+                        ArrayRef<Source> sources) {
+  Value found = arith::ConstantIndexOp::create(b, 0);
+  for (const Source &source : sources) {
+    Value isCovered = arith::AndIOp::create(
+        b,
+        arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
+                              source.begin),
+        arith::CmpIOp::create(b, arith::CmpIPredicate::slt, index, source.end));
+    found = arith::SelectOp::create(
+        b, isCovered, arith::AddIOp::create(b, index, source.shift), found);
+  }
+  return found;
+}
+
 /// Permutes the pieces that change hands, and assembles the new chunk.
 Value Emitter::shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
                        const Recut &recut, const RecutPlan &plan) {
-  SmallVector<int64_t> shape = getShapeWith(shard, dim, recut.newChunk);
   if (plan.kept.transfers.empty() && plan.rounds.empty())
-    return getFilled(shard, shape,
+    return getFilled(shard, getShapeWith(shard, dim, recut.newChunk),
                      builder.getZeroAttr(getElementTypeOrSelf(shard)));
 
   Value position = getPosition(group);
@@ -139,5 +192,8 @@ Value Emitter::shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
     addToPool(round, send(round));
 
   Value pool = builder.createOrFold<tensor::ConcatOp>(loc, dim, pieces);
-  return pick(builder, loc, pool, getFilled(shard, shape, {}), dim, sources);
+  return remap(pool, dim, recut.newChunk,
+               [&](ImplicitLocOpBuilder &b, Value index) {
+                 return findInPool(b, index, sources);
+               });
 }

@@ -11,21 +11,26 @@ static constexpr int64_t kMaxDevices = 1 << 16;
 
 static std::vector<Transfer> listTransfers(const Recut &recut) {
   std::vector<Transfer> transfers;
-  int64_t end = std::min(recut.newSize, recut.oldSize - recut.offset);
+  bool isCyclic = recut.order == Order::Cyclic;
+  int64_t end =
+      std::min(recut.newSize, recut.oldSize - (isCyclic ? 0 : recut.offset));
   for (int64_t index = std::max<int64_t>(0, -recut.offset); index < end;) {
-    int64_t old = index + recut.offset;
+    int64_t old = (index + recut.offset) % recut.oldSize;
     int64_t from = old % recut.oldChunk, to = index % recut.newChunk;
-    int64_t length =
-        std::min({recut.oldChunk - from, recut.newChunk - to, end - index});
-    transfers.push_back(
-        {old / recut.oldChunk, index / recut.newChunk, from, to, length});
+    int64_t length = std::min({recut.oldChunk - from, recut.newChunk - to,
+                               recut.oldSize - old, end - index});
+    int64_t receiver = index / recut.newChunk;
+    if (recut.order == Order::Descending)
+      receiver = recut.devices - 1 - receiver;
+    transfers.push_back({old / recut.oldChunk, receiver, from, to, length});
     index += length;
   }
   return transfers;
 }
 
-static int64_t getGatherCost(const Recut &recut) {
-  return (recut.devices - 1) * recut.oldChunk;
+/// That of an all_gather of old chunks, or of an all_to_all of new ones.
+static int64_t getCollectiveCost(const Recut &recut) {
+  return (recut.devices - 1) * std::min(recut.oldChunk, recut.newChunk);
 }
 
 static int64_t getCost(const RecutPlan &plan) {
@@ -64,7 +69,8 @@ std::optional<RecutPlan> mesh::planRecut(const Recut &recut) {
     round->width = std::max(round->width, transfer.length);
     round->transfers.push_back(transfer);
   }
-  if (getCost(plan) > getGatherCost(recut))
+  // A tie goes to whichever takes fewer ops.
+  if (getCost(plan) + (plan.rounds.size() > 1) > getCollectiveCost(recut))
     return std::nullopt;
   return plan;
 }
@@ -73,5 +79,5 @@ int64_t mesh::getRecutCost(const Recut &recut) {
   if (recut.devices == 1 || recut.isIdentity())
     return 0;
   std::optional<RecutPlan> plan = planRecut(recut);
-  return plan ? getCost(*plan) : getGatherCost(recut);
+  return plan ? getCost(*plan) : getCollectiveCost(recut);
 }

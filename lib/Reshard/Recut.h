@@ -2,6 +2,7 @@
 #define MESHIR_LIB_RESHARD_RECUT_H
 
 #include "mlir/Support/LLVM.h"
+#include "llvm/ADT/STLForwardCompat.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <optional>
@@ -9,6 +10,15 @@
 #include <vector>
 
 namespace mlir::mesh {
+
+/// How the members' new chunks follow each other in the old dimension.
+enum class Order : uint8_t {
+  Ascending,
+  /// The last member gets the first chunk.
+  Descending,
+  /// Past its end, the old dimension starts again.
+  Cyclic,
+};
 
 /// A change in where one dimension is cut over a group of devices. Member p
 /// holds `oldChunk` elements from `p * oldChunk` on, and is to hold `newChunk`
@@ -19,11 +29,15 @@ struct Recut {
   int64_t oldSize = 0, oldChunk = 0;
   int64_t newSize = 0, newChunk = 0;
   int64_t offset = 0;
+  Order order = Order::Ascending;
 
   auto key() const {
-    return std::tuple(devices, oldSize, oldChunk, newSize, newChunk, offset);
+    return std::tuple(devices, oldSize, oldChunk, newSize, newChunk, offset,
+                      llvm::to_underlying(order));
   }
-  bool isIdentity() const { return oldChunk == newChunk && offset == 0; }
+  bool isIdentity() const {
+    return oldChunk == newChunk && offset == 0 && order == Order::Ascending;
+  }
 };
 
 /// Elements that one member has and one member needs.
@@ -47,8 +61,9 @@ struct RecutPlan {
   SmallVector<Round> rounds;
 };
 
-/// Moves only what changes hands. Returns nothing where gathering the dimension
-/// is cheaper, or where listing the transfers would take too much IR.
+/// Moves only what changes hands. Returns nothing where one collective on the
+/// smaller of the two chunks is as cheap, or where listing the transfers would
+/// take too much IR.
 std::optional<RecutPlan> planRecut(const Recut &recut);
 
 /// The indices of the dimension that each member moves.

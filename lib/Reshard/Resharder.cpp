@@ -47,7 +47,7 @@ Value Resharder::emit(OpBuilder &builder, Location loc, Value local,
 }
 
 Recut Resharder::getRecut(ArrayRef<int16_t> axes, int64_t oldSize,
-                          int64_t newSize, int64_t offset) {
+                          int64_t newSize, int64_t offset, Order order) {
   const MeshParts &parts = planner.getParts();
   int64_t devices = parts.sizeOf(parts.partsOf(axes));
   return {devices,
@@ -55,21 +55,16 @@ Recut Resharder::getRecut(ArrayRef<int16_t> axes, int64_t oldSize,
           llvm::divideCeilSigned(oldSize, devices),
           newSize,
           llvm::divideCeilSigned(newSize, devices),
-          offset};
+          offset,
+          order};
 }
 
 Value Resharder::realign(OpBuilder &builder, Location loc, Value local,
-                         int64_t dim, ArrayRef<int16_t> axes, int64_t oldSize,
-                         int64_t newSize, int64_t offset, StringRef reason) {
+                         int64_t dim, ArrayRef<int16_t> axes,
+                         const Recut &recut, StringRef reason) {
   const MeshParts &parts = planner.getParts();
   return Emitter(builder, loc, parts, meshes, reason)
-      .realign(local, dim, parts.partsOf(axes),
-               getRecut(axes, oldSize, newSize, offset));
-}
-
-int64_t Resharder::realignCost(ArrayRef<int16_t> axes, int64_t oldSize,
-                               int64_t newSize, int64_t offset) {
-  return planner.getCost(getRecut(axes, oldSize, newSize, offset));
+      .realign(local, dim, parts.partsOf(axes), recut);
 }
 
 Value Resharder::position(OpBuilder &builder, Location loc,

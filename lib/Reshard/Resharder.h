@@ -30,24 +30,23 @@ public:
              ArrayRef<int64_t> globalShape, const Layout &from,
              const Layout &to, StringRef reason);
 
-  /// Re-cuts a dimension that is split over `axes`: element i of the new global
-  /// dimension is element i + `offset` of the old one, or unspecified if there
-  /// is none. Only elements that change hands are moved.
+  /// Describes a new cut of a dimension that is split over `axes`: element i of
+  /// the new global dimension is element i + `offset` of the old one, or
+  /// unspecified if there is none.
+  Recut getRecut(ArrayRef<int16_t> axes, int64_t oldSize, int64_t newSize,
+                 int64_t offset, Order order);
+
+  /// Carries it out. Only elements that change hands are moved.
   Value realign(OpBuilder &builder, Location loc, Value local, int64_t dim,
-                ArrayRef<int16_t> axes, int64_t oldSize, int64_t newSize,
-                int64_t offset, StringRef reason);
+                ArrayRef<int16_t> axes, const Recut &recut, StringRef reason);
 
   /// The indices of the dimension that `realign` moves per device.
-  int64_t realignCost(ArrayRef<int16_t> axes, int64_t oldSize, int64_t newSize,
-                      int64_t offset);
+  int64_t realignCost(const Recut &recut) { return planner.getCost(recut); }
 
   /// This device's position in its group over `axes`, as an index.
   Value position(OpBuilder &builder, Location loc, ArrayRef<int16_t> axes);
 
 private:
-  Recut getRecut(ArrayRef<int16_t> axes, int64_t oldSize, int64_t newSize,
-                 int64_t offset);
-
   Planner planner;
   FactoredMeshes meshes;
 };

@@ -72,6 +72,7 @@ void FactorRule::profile(llvm::FoldingSetNodeID &id) const {
       profileList(id, dim.factors);
       id.AddInteger(dim.scale);
       id.AddInteger(dim.offset);
+      id.AddInteger(static_cast<int>(dim.order));
     }
   }
   for (const auto &set : linearIn)

@@ -6,6 +6,7 @@
 #define MESHIR_LIB_RULES_FACTORRULE_H
 
 #include "lib/Reshard/Layout.h"
+#include "lib/Reshard/Recut.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/OpDefinition.h"
 #include "llvm/ADT/FoldingSet.h"
@@ -37,6 +38,8 @@ struct DimMap {
   SmallVector<unsigned, 1> factors;
   int64_t scale = 1;
   int64_t offset = 0;
+  /// Only a table in the body of a linalg op is read in another order.
+  Order order = Order::Ascending;
 };
 
 /// How the factors index one operand or result.

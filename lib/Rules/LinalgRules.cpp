@@ -2,6 +2,8 @@
 
 #include "lib/Rules/BuiltinRules.h"
 #include "lib/Rules/Rules.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -109,6 +111,30 @@ static void classifyReductions(FactorRule &rule, linalg::LinalgOp op,
       factor.kind = Factor::Whole;
 }
 
+/// Recognizes `i`, `size - 1 - i` and `(i + shift) % size` for a loop `i`.
+static std::optional<DimMap> matchLoopIndex(linalg::LinalgOp op, Value index,
+                                            int64_t size) {
+  DimMap map;
+  if (auto mirror = index.getDefiningOp<arith::SubIOp>();
+      mirror && getConstantIntValue(mirror.getLhs()) == size - 1) {
+    map.order = Order::Descending;
+    index = mirror.getRhs();
+  } else if (auto wrap = index.getDefiningOp<arith::RemUIOp>();
+             wrap && getConstantIntValue(wrap.getRhs()) == size) {
+    auto sum = wrap.getLhs().getDefiningOp<arith::AddIOp>();
+    map.offset = sum ? getConstantIntValue(sum.getRhs()).value_or(0) : 0;
+    if (map.offset <= 0 || map.offset >= size)
+      return std::nullopt;
+    map.order = Order::Cyclic;
+    index = sum.getLhs();
+  }
+  auto loop = index.getDefiningOp<linalg::IndexOp>();
+  if (!loop || loop->getParentOp() != op)
+    return std::nullopt;
+  map.factors = {static_cast<unsigned>(loop.getDim())};
+  return map;
+}
+
 /// Binds the dimensions of a table that the body reads with `extract`. One
 /// that is indexed by a loop follows that loop. If the body only passes the
 /// element on, any other can be split too: the device that has the element
@@ -124,11 +150,11 @@ static void addLookup(FactorRule &rule, linalg::LinalgOp op,
   llvm::SmallBitVector seen(op.getNumLoops());
   for (auto [dim, index] : llvm::enumerate(extract.getIndices())) {
     int64_t size = table.type.getDimSize(dim);
-    auto loop = index.getDefiningOp<linalg::IndexOp>();
-    if (loop && loop->getParentOp() == op && !seen.test(loop.getDim()) &&
-        rule.factors[loop.getDim()].size == size) {
-      seen.set(loop.getDim());
-      table.dims[dim].factors = {static_cast<unsigned>(loop.getDim())};
+    std::optional<DimMap> map = matchLoopIndex(op, index, size);
+    if (map && !seen.test(map->factors[0]) &&
+        rule.factors[map->factors[0]].size == size) {
+      seen.set(map->factors[0]);
+      table.dims[dim] = *map;
     } else if (isLookup) {
       table.dims[dim].factors = {rule.addFactor(size, Factor::Reduction)};
       rule.results[0].reduction = *kind;

@@ -75,9 +75,10 @@ void mesh::populateRule(FactorRule &rule, tensor::ExtractSliceOp op) {
     int64_t size = op.getStaticSize(dim);
     if (placed && (size > 1 || source.type.getDimSize(dim) == 1)) {
       placed->factors = {rule.addFactor(size)};
-      source.dims[dim] = {placed->factors,
-                          size > 1 ? op.getStaticStride(dim) : 1,
-                          op.getStaticOffset(dim)};
+      // The part of the offset that is below a stride stays in the local slice.
+      int64_t stride = size > 1 ? op.getStaticStride(dim) : 1;
+      source.dims[dim] = {placed->factors, stride,
+                          op.getStaticOffset(dim) / stride * stride};
     } else if (isStatic(rule)) {
       addLookupFactor(rule, dim);
     }

@@ -50,6 +50,8 @@ def build_manual(
     point, location = check_open(), caller_location()
     operands = [as_value(value) for value in items(inputs, "inputs")]
     manual = cluster.numbers(manual_axes)
+    # Refuses bad axes before there is an op to leave behind.
+    _meshir.infer_collective_type(ir.RankedTensorType.get([], ir.F32Type.get()), cluster.op, manual)
     blocks, shardings = _across(operands, in_shardings, "in_shardings", cluster, manual, "cut_dim")
     attributes = {
         "mesh": cluster.symbol,

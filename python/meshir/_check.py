@@ -7,7 +7,7 @@ import numpy as np
 
 from meshir._errors import Error
 from meshir._jit import Jitted
-from meshir._trace.context import running_reference
+from meshir._trace.context import Reference, running_reference
 from meshir._trace.tracer import is_weak
 from meshir._trace.tree import flatten, flatten_like, paths
 from meshir._types import as_dtype, format_type, is_float, widened
@@ -67,7 +67,8 @@ def check(f: Jitted, *args: Any, tol: float | None = None, **kwargs: Any) -> flo
         raise Error(f"tol must be a non-negative number or None, not {tol!r}")
     results, structure = flatten(f(*args, **kwargs))
     call = f._bind(args, kwargs)
-    with running_reference(f._mesh), np.errstate(all="ignore"):
+    _, traced = f._compile(f._key(call), call)
+    with running_reference(Reference(f._mesh, traced.manual_types)), np.errstate(all="ignore"):
         reference = call.apply(f._function, [_widened_copy(leaf) for leaf in call.leaves])
 
     dtypes = [leaf.dtype for leaf in call.leaves if hasattr(leaf, "dtype")]

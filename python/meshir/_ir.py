@@ -8,7 +8,7 @@ from meshir._errors import Error, user_frame
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
-_DIALECTS = ["arith", "func", "linalg", "math", "mesh", "scf", "tensor"]
+_DIALECTS = ["arith", "cf", "func", "linalg", "math", "mesh", "scf", "tensor"]
 
 
 def new_context() -> ir.Context:

@@ -14,11 +14,12 @@ from meshir._executable import Executable
 from meshir._mesh import Mesh, PartitionSpec, as_tuple
 from meshir._program import Program
 from meshir._trace import constrain, typeof
-from meshir._trace.context import MESH_SYMBOL, active_trace, reference_mesh
+from meshir._trace.context import MESH_SYMBOL, active_reference, active_trace
 from meshir._trace.function import Parameter, Traced, trace_function
 from meshir._trace.primitives import as_constant
 from meshir._trace.tracer import is_weak
 from meshir._trace.tree import Structure, broadcast_specs, flatten, paths, unflatten
+from meshir._types import ShapedArray
 
 
 class _Call(NamedTuple):
@@ -77,7 +78,7 @@ class Jitted:
         self._out_specs = out_specs
         self._static_argnames = static_argnames
         self._options = options
-        self._compiled: dict[Any, tuple[Executable, Structure, Any]] = {}
+        self._compiled: dict[Any, tuple[Executable, Traced]] = {}
         self._compiling = threading.RLock()
 
         name = str(getattr(function, "__name__", ""))
@@ -100,15 +101,15 @@ class Jitted:
         call = self._bind(args, kwargs)
         if (trace := active_trace()) is not None:
             return self._inline(call, trace.mesh)
-        if reference_mesh() is not None:
+        if active_reference() is not None:
             return self._function(*args, **kwargs)
 
         key = self._key(call)
-        executable, results, narrowed = self._compiled.get(key) or self._compile(key, call)
-        for position, dtype in narrowed:
+        executable, traced = self._compiled.get(key) or self._compile(key, call)
+        for position, dtype in traced.narrowed:
             as_constant(call.leaves[position], dtype)
         values = executable(*call.leaves)
-        return unflatten(results, values if type(values) is tuple else (values,))
+        return unflatten(traced.results, values if type(values) is tuple else (values,))
 
     def trace(self, *args: Any, **kwargs: Any) -> Program:
         """The global program for these arguments, any of which may be a `ShapedArray`."""
@@ -153,11 +154,16 @@ class Jitted:
             key += (slot, _static_key(value))
         return key
 
-    def _compile(self, key: Any, call: _Call) -> tuple[Executable, Structure, Any]:
+    def _compile(self, key: Any, call: _Call) -> tuple[Executable, Traced]:
         with self._compiling:
             if key not in self._compiled:
-                module, results, narrowed = self._trace(call)
-                self._compiled[key] = Program(module, **self._options).compile(), results, narrowed
+                for name, leaf in zip(self._leaf_names(call), call.leaves, strict=True):
+                    if isinstance(leaf, ShapedArray):
+                        raise Error(
+                            f"{name} is only a type; call .trace(...) with it, or pass data"
+                        )
+                traced = self._trace(call)
+                self._compiled[key] = Program(traced.module, **self._options).compile(), traced
             return self._compiled[key]
 
     def _argument_specs(self, call: _Call) -> list[Any]:
@@ -175,10 +181,12 @@ class Jitted:
                 )
         return broadcast_specs(specs, call.structure, "in_specs")
 
-    def _parameters(self, call: _Call) -> list[Parameter]:
+    def _leaf_names(self, call: _Call) -> list[str]:
         children = zip(call.slots, call.structure[2] if call.structure else (), strict=True)
-        names = [path for slot, child in children for path in paths(child, self._slot_name(slot))]
-        specs = self._argument_specs(call)
+        return [path for slot, child in children for path in paths(child, self._slot_name(slot))]
+
+    def _parameters(self, call: _Call) -> list[Parameter]:
+        names, specs = self._leaf_names(call), self._argument_specs(call)
         return list(map(self._parameter, names, call.leaves, specs))
 
     def _parameter(self, name: str, leaf: Any, spec: PartitionSpec | None) -> Parameter:

@@ -48,7 +48,14 @@ def open_npy(path: str) -> LazyArray:
             start, end = file.tell(), file.seek(0, os.SEEK_END)
     except OSError as error:
         raise Error(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+        MemoryError,
+        SyntaxError,
+        tokenize.TokenError,
+    ) as error:
         raise Error(f"{path} is not a .npy file: {error}") from None
 
     # The format has no name for bfloat16, and np.save calls it two raw bytes.

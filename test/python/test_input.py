@@ -152,3 +152,8 @@ def test_what_crashes_other_partitioners_is_a_located_error(path, op, message):
     )
     assert_refused(path, message)
     assert mesh_opt(path).stderr.startswith(f"{path}:4:8: error: ")
+
+
+def test_a_run_of_signs_counts_as_nesting():
+    with pytest.raises(mi.Error, match="256"):
+        mi.Program.parse(f"#map = affine_map<(i) -> ({'- ' * 100_000}i)>")

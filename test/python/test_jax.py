@@ -204,3 +204,37 @@ def test_training_matches_jax(example, plan):
     losses = list(example["train"](example["partitioned_step"](example["PLANS"][plan]), 4))
     np.testing.assert_allclose(losses, example["expected"], rtol=1e-4)
     assert losses[-1] < losses[0]
+
+
+def test_windows_of_a_cache():
+    def write(row, start):
+        return lax.dynamic_update_slice(row, -row[:3], (start,))
+
+    functions = with_gradients(
+        prefix=lambda x, _: x.at[:, :5].set(x[:, 3:]),
+        inside=lambda x, _: x.at[1:-1].add(x[2:]),
+        write=lambda x, at: jax.vmap(write)(x, at[:5]),
+        read=lambda x, at: jax.vmap(lambda r, i: lax.dynamic_slice(r, (i,), (3,)))(x, at[:5]),
+        one=lambda x, at: x.at[at[0], 2:].max(0.5) + x.at[at[4]].set(1.0),
+        diagonal=lambda x, _: jnp.diag(x[:, :5]),
+    )
+    compare(functions, X, IDS)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda cache: cache.at[:, :5].set(cache[:, 5:]),
+        lambda cache: jax.vmap(lambda c, i: lax.dynamic_update_slice(c, c[:2], (i, 0)))(
+            cache, IDS[:4]
+        ),
+        lambda cache: jax.vmap(lambda c, i: lax.dynamic_slice(c, (i, 0), (2, 6)))(cache, IDS[:4]),
+        jax.grad(lambda cache: jnp.sin(lax.slice(cache, (0, 0, 0), cache.shape, (2, 1, 2))).sum()),
+    ],
+)
+def test_windows_keep_the_other_dimensions_split(function):
+    spec = P("a", None, "b")
+    f = mi.jit(mi.from_jax(function), mesh=MESH, in_specs=spec, out_specs=spec)
+    cache = np.arange(240, dtype=np.float32).reshape(4, 10, 6)
+    assert f.trace(cache).report().collectives == []
+    mi.check(f, cache)

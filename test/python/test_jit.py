@@ -137,3 +137,30 @@ import {modules}
 assert int(meshir.jit(abs, mesh=meshir.Mesh((2,)))(-3)) == int(jax.jit(abs)(-3)) == 3
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, k: x * 10**-k, "negative power"),
+        (lambda x, k: x * (k + 300), "out of bounds for uint8"),
+        (lambda x, k: np.full_like(x, -k), "out of bounds for uint8"),
+        (lambda x, k: np.clip(x, 0, -k), "out of bounds for uint8"),
+        (lambda x, k: setattr(x, "shape", (1, 3)), "use reshape"),
+        (lambda x, k: round(k), "Python number"),
+        (lambda x, k: f"{k:3}", "Python number"),
+    ],
+)
+def test_what_python_would_not_give_is_an_error(function, message):
+    with pytest.raises(mi.Error, match=message):
+        mi.jit(function, mesh=mi.Mesh(2), in_specs=(mi.P(0), None))(np.uint8([1, 2, 3]), 3)
+
+
+def test_python_integers_keep_their_values():
+    def function(x, k):
+        return np.clip(x, -k, 100 * k), x * (k + 1), x**k, np.reciprocal(x)
+
+    f = mi.jit(function, mesh=mi.Mesh(2), in_specs=(mi.P(0), None))
+    assert mi.check(f, np.uint8([1, 3, 200]), 3) == 0
+    with pytest.raises(mi.Error, match=r"x is only a type; call \.trace"):
+        f(mi.ShapedArray((3,), np.uint8), 3)

@@ -195,3 +195,12 @@ def test_regions_nest_and_capture():
 def test_misuse_is_an_error(call, message):
     with pytest.raises(mi.Error, match=message):
         call()
+
+
+def test_typeof_says_the_same_in_the_reference():
+    def total(a):
+        return mi.psum(a, "x") if mi.typeof(a).vma else a
+
+    assert (
+        mi.check(mapped(lambda v, i: total(v) + total(i), (P("x"), P()), P()), DATA, DATA[:3]) == 0
+    )

@@ -190,3 +190,50 @@ def test_a_loop_index_is_global():
 def test_a_resharding_takes_all_of_its_steps():
     result, _ = reshard(arange(8, 8), grid(2, 2), P(), P("x", "y"))
     assert [shard.shape for shard in result.shards] == [(4, 4)] * 4
+
+
+def on_two_devices(type, body, result=None, arguments=""):
+    return mi.Program.parse(f"""
+      mesh.cluster @m(shape = 2)
+      func.func @main(%x: {type} {{mesh.sharding = #mesh.shard<@m, [[0]]>}}{arguments})
+          -> {result or type} {{
+        {body}
+        return %r : {result or type}
+      }}""")
+
+
+def test_a_named_op_keeps_its_index_offset_in_text():
+    program = on_two_devices(
+        "tensor<4x2xf32>",
+        """%low = arith.constant 0.0 : f64
+        %high = arith.constant 1.0 : f64
+        %seed = arith.constant 7 : i32
+        %all = linalg.fill_rng_2d ins(%low, %high, %seed : f64, f64, i32)
+            outs(%x : tensor<4x2xf32>) -> tensor<4x2xf32>
+        %r = mesh.shard %all to <@m, [[0]]> : tensor<4x2xf32>""",
+    )
+    versions = (
+        mi.Program.parse(str(program.partition())),
+        program.run_passes("mesh-strip-shardings"),
+    )
+    np.testing.assert_array_equal(*[version.compile()(ones(4, 2)) for version in versions])
+
+
+@pytest.mark.parametrize(
+    ("op", "type"),
+    [
+        ("tensor.extract %x[%i] : tensor<5xf32>", "f32"),
+        ("tensor.extract_slice %x[%i] [1] [1] : tensor<5xf32> to tensor<1xf32>", "tensor<1xf32>"),
+    ],
+)
+def test_padding_cannot_be_read(op, type):
+    run = on_two_devices("tensor<5xf32>", f"%r = {op}", type, ", %i: index").compile()
+    assert np.asarray(run(arange(5), 4)).item() == 4
+    with pytest.raises(mi.Error, match="out of bounds"):
+        run(arange(5), 5)
+
+
+def test_a_size_that_overflows_once_padded_is_refused():
+    type = f"tensor<{2**63 - 1}xi8>"
+    with pytest.raises(mi.Error, match="with padding, overflows the limit"):
+        on_two_devices(type, f"%r = mesh.shard %x to <@m, [[]]> : {type}").partition()

@@ -131,3 +131,41 @@ def test_a_mean_that_is_computed_twice_is_reduced_once():
     x = np.random.default_rng(0).standard_normal((7, 4))
     assert [c.op for c in f.trace(x).report().collectives] == ["all_reduce"] * 2
     assert mi.check(f, x) < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("function", "rows"),
+    [
+        (lambda x: x[::-1], 8),
+        (lambda x: np.roll(x, 1, 0), 1),
+        (lambda x: np.roll(x, -3, 0), 3),
+        (lambda x: np.roll(x, 32, 0), 8),
+        (lambda x: x[1::2], 0),
+        (lambda x: x[1:] - x[:-1], 1),
+    ],
+)
+def test_only_rows_that_change_hands_move(function, rows):
+    f = mi.jit(function, mesh=mi.Mesh(8), in_specs=mi.P(0), out_specs=mi.P(0))
+    x = np.arange(64, dtype=np.int32)[:, None]
+    assert f.trace(x).report().bytes_per_device == 4 * rows
+    assert mi.check(f, x) == 0
+
+
+@pytest.mark.parametrize(("devices", "runs"), [(5, True), (64, True), (100_000, False)])
+def test_a_small_slice_does_not_gather_its_source(devices, runs):
+    f = mi.jit(
+        lambda x: x[5 : 5 + 3 * devices], mesh=mi.Mesh(devices), in_specs=mi.P(0), out_specs=mi.P(0)
+    )
+    report = f.trace(mi.ShapedArray((1000 * devices,), np.int32)).report()
+    assert len(report.collectives) == 1
+    assert report.bytes_per_device < 4 * 3 * devices
+    assert not runs or mi.check(f, np.arange(1000 * devices)) == 0
+
+
+def test_a_scan_gathers_one_layer_at_a_time():
+    def layers(x, ws):
+        return mi.scan(lambda x, w: (np.tanh(x @ w), None), x, ws)[0]
+
+    f = mi.jit(layers, mesh=mi.Mesh(8), in_specs=(mi.P(0), mi.P(None, 0)), out_specs=mi.P(0))
+    x, ws = mi.ShapedArray((4096, 256), np.float32), mi.ShapedArray((64, 256, 256), np.float32)
+    assert [(c.op, c.trips) for c in f.trace(x, ws).report().collectives] == [("all_gather", 64)]

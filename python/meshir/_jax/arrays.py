@@ -10,7 +10,6 @@ import numpy as np
 
 from meshir import _trace
 from meshir._trace.primitives import Shape, full, generic, iota, lift, reduce
-from meshir._trace.shapes import insert_slice
 from meshir._trace.tracer import Tracer
 from meshir._types import DType, is_float
 
@@ -38,9 +37,13 @@ def _pad(x: Any, value: Any, *, padding_config: Sequence[Shape], **_: Any) -> An
     if x.ndim == 0:
         return x
     lows, highs, gaps = np.array(padding_config).T.tolist()
-    spread = [n + max(n - 1, 0) * gap for n, gap in zip(x.shape, gaps, strict=True)]
-    steps = [gap + 1 for gap in gaps]
-    x = insert_slice(lift(np.broadcast_to(value, spread)), x, [0] * x.ndim, steps)
+    for axis, (size, gap) in enumerate(zip(x.shape, gaps, strict=True)):
+        if gap and size > 1:
+            # Each element takes its gap along, so no element leaves its device.
+            widths = [(0, gap * (dim == axis + 1)) for dim in range(x.ndim + 1)]
+            x = np.pad(np.expand_dims(x, axis + 1), widths, constant_values=value)
+            x = x.reshape(*x.shape[:axis], size * (gap + 1), *x.shape[axis + 2 :])
+            highs[axis] -= gap
     x = np.pad(x, np.maximum([lows, highs], 0).T, constant_values=value)
     cuts = zip(lows, highs, strict=True)
     return x[tuple(slice(max(-low, 0), high if high < 0 else None) for low, high in cuts)]

@@ -10,6 +10,7 @@ import numpy as np
 from meshir import _trace
 from meshir._mesh import PartitionSpec
 from meshir._trace.primitives import lift
+from meshir._trace.tracer import Tracer
 
 
 class Subprogram(ABC):
@@ -81,7 +82,14 @@ def _cond(index: Any, *operands: Any, branches: Sequence[Subprogram], **_: Any) 
             index < middle, lambda: choose(first, middle), lambda: choose(middle, end)
         )
 
-    return choose(0, len(branches))
+    return (
+        choose(0, len(branches)) if isinstance(index, Tracer) else branches[int(index)](*operands)
+    )
+
+
+def _platform_index(*, platforms: Sequence[Sequence[str] | None], **_: Any) -> int:
+    """`None` stands for the default."""
+    return next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
 
 
 def _sharding_constraint(x: Any, *, sharding: Any, unconstrained_dims: Any, **_: Any) -> Any:
@@ -96,6 +104,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "scan": _scan,
     "while": _while,
     "cond": _cond,
+    "platform_index": _platform_index,
     "sharding_constraint": _sharding_constraint,
 }
 RULES |= dict.fromkeys(_CALLS.split(), _inline)

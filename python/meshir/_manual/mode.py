@@ -7,7 +7,7 @@ from meshir._errors import Error
 from meshir._manual import simulated, traced
 from meshir._manual.group import Group
 from meshir._mesh import Mesh, as_axes, axis_label, axis_number
-from meshir._trace.context import active_trace, reference_mesh
+from meshir._trace.context import active_reference, active_trace
 
 
 class Mode(NamedTuple):
@@ -32,6 +32,8 @@ def current_mode(caller: str) -> Mode:
         region = trace.scope.region
         is_manual = region.is_manual if region else lambda axis: False
         return Mode(trace.mesh, is_manual, traced.TracedGroup, traced.trace_region)
-    if (mesh := reference_mesh()) is not None:
-        return Mode(mesh, simulated.is_manual, simulated.SimulatedGroup, simulated.simulate_region)
+    if (reference := active_reference()) is not None:
+        return Mode(
+            reference.mesh, simulated.is_manual, simulated.SimulatedGroup, simulated.simulate_region
+        )
     raise Error(f"{caller} needs a mesh; call it inside a function made by jit")

@@ -4,12 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from meshir._errors import Error
+from meshir._errors import Error, user_frame
 from meshir._mesh import PartitionSpec, layout_of
-from meshir._trace.context import active_trace, current_trace
+from meshir._trace.context import active_reference, active_trace, current_trace
 from meshir._trace.primitives import as_constant, emit, lift
 from meshir._trace.tracer import Tracer
-from meshir._types import ShapedArray, as_dtype, format_type
+from meshir._types import INVARIANT, ShapedArray, as_dtype, format_type
+
+
+def _call_site() -> tuple[Any, ...]:
+    """The chain of calls in the user's code that ends here, back to where meshir called it."""
+    calls, frame = [], user_frame()
+    while frame and not frame.f_globals.get("__name__", "").startswith("meshir."):
+        calls.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return tuple(calls)
 
 
 def typeof(x: Any) -> ShapedArray:
@@ -25,11 +34,14 @@ def typeof(x: Any) -> ShapedArray:
         if (region := trace.scope.region) is None:
             return ShapedArray(x.shape, x.dtype, x.spec)
         trace.type_queries += 1
-        return ShapedArray(x.shape, x.dtype, region.free_part(x.spec), region.type_of(x.value))
+        manual_type = trace.manual_types[_call_site()] = region.type_of(x.value)
+        return ShapedArray(x.shape, x.dtype, region.free_part(x.spec), manual_type)
     if isinstance(spec := getattr(x, "spec", None), PartitionSpec):
         return ShapedArray(x.shape, x.dtype, spec)
     array = x if isinstance(x, np.ndarray) else as_constant(x)
-    return ShapedArray(array.shape, array.dtype)
+    reference = active_reference()
+    manual_type = reference.manual_types.get(_call_site(), INVARIANT) if reference else INVARIANT
+    return ShapedArray(array.shape, array.dtype, None, manual_type)
 
 
 def asarray(c: Any, dtype: Any = None) -> Any:

@@ -3,20 +3,28 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from meshir._errors import Error, user_frame
 from meshir._ir import file_location
 from meshir._mesh import Layout, Mesh
 from meshir._trace.region import Region
-from meshir._types import DType, check_limits, element_type
+from meshir._types import DType, ManualAxisType, check_limits, element_type
 from meshir.mlir import ir
 
 MAX_DEPTH = 256
 MESH_SYMBOL = "mesh"
 
 _trace: ContextVar["Trace | None"] = ContextVar("trace", default=None)
-_reference_mesh: ContextVar[Mesh | None] = ContextVar("reference_mesh", default=None)
+_reference: ContextVar["Reference | None"] = ContextVar("reference", default=None)
+
+
+class Reference(NamedTuple):
+    """A jitted function that `check` is running on NumPy."""
+
+    mesh: Mesh
+    # NumPy's arrays have none, so `typeof` repeats what it said when the function was traced.
+    manual_types: dict[Any, ManualAxisType]
 
 
 class Scope:
@@ -40,10 +48,13 @@ class Trace:
         # Set where the running line is known already, or is not the one to blame.
         self.fixed_location: ir.Location | None = None
         self.has_regions = False
-        # How often the user has asked for a manual type.
+        # How often the user has asked for a manual type, and the last answer at each place.
         self.type_queries = 0
-        # Traced Python integers, each with a type that an operator converted it to.
-        self.narrowed: list[tuple[Any, DType]] = []
+        self.manual_types: dict[Any, ManualAxisType] = {}
+        # The position of each argument, by the `id` of its tracer.
+        self.positions: dict[int, int] = {}
+        # Arguments that are Python integers, each with a type that it must fit.
+        self.narrowed: set[tuple[int, DType]] = set()
         self._cache: dict[Any, Any] = {}
 
     def cached(self, make: Callable[..., Any], *args: Any) -> Any:
@@ -164,9 +175,8 @@ def current_trace() -> Trace:
     return trace
 
 
-def reference_mesh() -> Mesh | None:
-    """The mesh of the jitted function that `check` is running on NumPy, if there is one."""
-    return _reference_mesh.get()
+def active_reference() -> Reference | None:
+    return _reference.get()
 
 
 @contextmanager
@@ -180,9 +190,9 @@ def tracing(trace: Trace) -> Iterator[Trace]:
 
 
 @contextmanager
-def running_reference(mesh: Mesh) -> Iterator[None]:
-    token = _reference_mesh.set(mesh)
+def running_reference(reference: Reference) -> Iterator[None]:
+    token = _reference.set(reference)
     try:
         yield
     finally:
-        _reference_mesh.reset(token)
+        _reference.reset(token)

@@ -10,7 +10,7 @@ from meshir._trace.context import MESH_SYMBOL, Trace, i64_array, tracing
 from meshir._trace.primitives import Shape, lift
 from meshir._trace.tracer import Tracer
 from meshir._trace.tree import Structure, broadcast_specs, flatten, paths
-from meshir._types import DType, format_type, tensor_type
+from meshir._types import DType, ManualAxisType, format_type, tensor_type
 from meshir.mlir import ir
 from meshir.mlir.passmanager import PassManager
 
@@ -28,6 +28,7 @@ class Traced(NamedTuple):
     results: Structure
     # The Python integers among the arguments, by position, that must fit in a narrower type.
     narrowed: set[tuple[int, DType]]
+    manual_types: dict[Any, ManualAxisType]
 
 
 def _declare_mesh(mesh: Mesh, module: ir.Module) -> None:
@@ -86,6 +87,7 @@ def trace_function(
         with tracing(Trace(mesh, body)) as trace:
             op.attributes["arg_attrs"] = _port_attributes(trace, parameters)
             arguments = [Tracer(v, *p[1:]) for v, p in zip(body.arguments, parameters, strict=True)]
+            trace.positions = {id(x): i for i, x in enumerate(arguments)}
             leaves, structure = flatten(function(arguments))
             names = paths(structure, "the result")
             results = list(map(_lift_result, leaves, names))
@@ -100,6 +102,4 @@ def trace_function(
         op.attributes["sym_name"] = ir.StringAttr.get(name)
     if trace.has_regions:
         _check_manual_types(module)
-    positions = {id(x): i for i, x in enumerate(arguments)}
-    narrowed = {(positions[id(x)], dtype) for x, dtype in trace.narrowed if id(x) in positions}
-    return Traced(module, structure, narrowed)
+    return Traced(module, structure, trace.narrowed, trace.manual_types)

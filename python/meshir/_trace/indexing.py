@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from meshir._errors import Error
 from meshir._mesh import is_integer
-from meshir._trace.context import active_trace, current_trace, reference_mesh
+from meshir._trace.context import active_reference, active_trace, current_trace
 from meshir._trace.primitives import (
     Shape,
     as_constant,
@@ -189,20 +189,21 @@ def as_integer_scalar(value: Any, what: str) -> Any:
     return x if isinstance(x, Tracer) else operator.index(x)
 
 
-def _clamp(start: Any, size: int, length: int) -> Any:
-    """Wraps a negative `start`, then moves it so that `length` elements fit in `size`."""
+def _clamp(start: Any, size: int, length: int, wraps: bool) -> Any:
+    """May wrap a negative `start`; then moves it so that `length` elements fit in `size`."""
     if isinstance(start, int):
-        return max(0, min(start + size * (start < 0), size - length))
+        return max(0, min(start + size * (wraps and start < 0), size - length))
     if length == size:
         return 0
     first = Scalar.extract(start.value, start.dtype)
     if start.dtype.kind == "u":
         return first.cast(np.dtype(np.uint64)).minimum(size - length).to_index()
     first = first.cast(INT64)
-    return (first < 0).select(first + size, first).maximum(0).minimum(size - length).to_index()
+    first = (first < 0).select(first + size, first) if wraps else first
+    return first.maximum(0).minimum(size - length).to_index()
 
 
-def _starts(x: Any, start_indices: Any, sizes: Shape) -> list[Any]:
+def _starts(x: Any, start_indices: Any, sizes: Shape, wraps: Any) -> list[Any]:
     type = format_type(x.shape, x.dtype)
     if len(sizes) != x.ndim or any(map(operator.gt, sizes, x.shape)):
         raise Error(f"a slice of shape {sizes} does not fit in {type}")
@@ -210,34 +211,42 @@ def _starts(x: Any, start_indices: Any, sizes: Shape) -> list[Any]:
     if starts is None or len(starts) != x.ndim:
         raise Error(f"a slice of {type} needs a sequence of {x.ndim} starts, not {start_indices!r}")
     starts = [as_integer_scalar(start, "the start of a slice") for start in starts]
-    return list(map(_clamp, starts, x.shape, sizes))
+    return list(map(_clamp, starts, x.shape, sizes, np.broadcast_to(wraps, x.ndim).tolist()))
 
 
 def _window(starts: list[int], sizes: Shape) -> tuple[Any, ...]:
     return (*[slice(start, start + size) for start, size in zip(starts, sizes, strict=True)], ...)
 
 
-def dynamic_slice(operand: Any, start_indices: Any, slice_sizes: Sequence[int]) -> Any:
+def dynamic_slice(
+    operand: Any,
+    start_indices: Any,
+    slice_sizes: Sequence[int],
+    *,
+    allow_negative_indices: Any = True,
+) -> Any:
     """The block of shape `slice_sizes` at `start_indices`, which are wrapped and then clamped."""
     x = lift(operand) if active_trace() else as_constant(operand)
     sizes = as_shape(slice_sizes)
-    starts = _starts(x, start_indices, sizes)
+    starts = _starts(x, start_indices, sizes, allow_negative_indices)
     if isinstance(x, Tracer):
         return extract_slice(x, starts, sizes)
     return x[_window(starts, sizes)].copy()
 
 
-def dynamic_update_slice(operand: Any, update: Any, start_indices: Any) -> Any:
+def dynamic_update_slice(
+    operand: Any, update: Any, start_indices: Any, *, allow_negative_indices: Any = True
+) -> Any:
     """A copy of `operand` with `update` at `start_indices`, which are wrapped and then clamped."""
     convert: Any = lift if active_trace() else as_constant
     x, block = convert(operand), convert(update)
     # In `check`'s reference one of the two may have been widened.
-    if block.dtype != x.dtype and (active_trace() or not reference_mesh()):
+    if block.dtype != x.dtype and (active_trace() or not active_reference()):
         raise Error(
             f"an update of {format_type(x.shape, x.dtype)} must have its dtype, not {block.dtype}; "
             "use astype"
         )
-    starts = _starts(x, start_indices, block.shape)
+    starts = _starts(x, start_indices, block.shape, allow_negative_indices)
     if isinstance(x, Tracer):
         return insert_slice(x, block, starts)
     result = x.copy()

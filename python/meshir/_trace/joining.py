@@ -10,8 +10,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from meshir._errors import Error
 from meshir._trace.context import i64_array, segment_sizes
 from meshir._trace.primitives import emit, emit_with_body, full, lift
-from meshir._trace.scalar import Scalar
-from meshir._trace.shapes import broadcast_to, replaced, slice_along
+from meshir._trace.scalar import Scalar, index_constant, index_op
+from meshir._trace.shapes import broadcast_to, reindex, replaced, slice_along
 from meshir._trace.tracer import Tracer, implements
 from meshir._trace.ufuncs import result_type
 from meshir._types import as_dtype, format_type
@@ -101,10 +101,15 @@ def _roll(a: Tracer, shift: Any, axis: Any = None) -> Tracer:
     shifts = [0] * a.ndim
     for amount, dimension in np.broadcast(shift, axis):
         shifts[normalize_axis_index(dimension, a.ndim)] += int(amount)
-    for dimension, size in enumerate(a.shape):
-        if size and (tail := shifts[dimension] % size):
-            a = concatenate(_array_split(a, [size - tail], dimension)[::-1], dimension)
-    return a
+    starts = [-shift % max(size, 1) for shift, size in zip(shifts, a.shape, strict=True)]
+
+    def rotate(axis: int, index: ir.Value) -> ir.Value:
+        if not starts[axis]:
+            return index
+        ahead = index_op("addi", index, index_constant(starts[axis]))
+        return index_op("remui", ahead, index_constant(a.shape[axis]))
+
+    return reindex(a, rotate) if any(starts) else a
 
 
 def pad_with(x: Tracer, low: list[int], high: list[int], number: Any) -> Tracer:

@@ -88,8 +88,18 @@ def power(a: Scalar, b: Scalar) -> Scalar:
     for bit in range(8 * a.dtype.itemsize):
         result = (b & (1 << bit) != 0).select(result * square, result)
         square *= square
-    # NumPy raises on a negative exponent; we give the integer part of the power.
+    # With a negative exponent, this is the integer part of the power.
     return ((b < 0) & (a * a != 1)).select(0, result)
+
+
+def checked_power(a: Scalar, b: Scalar) -> Scalar:
+    if b.dtype.kind == "i":
+        (b >= 0).require("an integer cannot be raised to a negative power; use a float")
+    return power(a, b)
+
+
+def reciprocal(a: Scalar) -> Scalar:
+    return a.like(1) / a if is_float(a.dtype) else (absolute(a) == 1).select(a, 0)
 
 
 def _shifts_all_out(b: Scalar) -> Scalar:

@@ -24,6 +24,8 @@ def as_constant(value: Any, dtype: DType | None = None) -> np.ndarray:
     try:
         with np.errstate(over="ignore", invalid="ignore"):
             array = np.asarray(value, dtype if is_weak(value) else None)
+            if array.dtype.kind == "O" and type(value) is int:
+                raise OverflowError("it does not fit in 64 bits; pass a float")
             if array.dtype.kind in "OSU":
                 raise TypeError("it is not numeric")
             own = as_dtype(array.dtype)
@@ -223,6 +225,22 @@ def cast(x: Tracer, dtype: DType) -> Tracer:
     if x.dtype != dtype:
         return elementwise(lambda element: element, [x], dtype)
     return Tracer(x.value, x.shape, dtype) if x.weak else x
+
+
+def check_fits(x: Any, dtype: DType) -> Any:
+    """Returns `x`. If it stands for a Python integer, the run fails unless that fits `dtype`."""
+    is_integer = isinstance(x, Tracer) and x.weak and x.dtype.kind == "i"
+    if not is_integer or dtype.kind not in "iu" or dtype == x.dtype:
+        return x
+    trace, limits = current_trace(), np.iinfo(dtype)
+    if id(x) in trace.positions:
+        # The call checks this one, and can name its value.
+        trace.narrowed.add((trace.positions[id(x)], dtype))
+    else:
+        number = Scalar.extract(x.value, x.dtype)
+        fits = (number >= limits.min) & (number <= min(limits.max, np.iinfo(x.dtype).max))
+        fits.require(f"a Python integer is out of bounds for {dtype.name}")
+    return x
 
 
 def iota(shape: Shape, dimension: int, dtype: DType) -> Tracer:

@@ -93,6 +93,10 @@ class Scalar:
         """The op `name`, whose operands and result all have this type."""
         return _emit(name, [self.value, *[self.like(x).value for x in others]], self.dtype)
 
+    def require(self, message: str) -> None:
+        """Fails the run unless this is true."""
+        current_trace().emit("cf.assert", [self.value], [], {"msg": ir.StringAttr.get(message)})
+
     def select(self, if_true: Any, if_false: Any) -> "Scalar":
         model = if_true if isinstance(if_true, Scalar) else if_false
         operands = [self.value, model.like(if_true).value, model.like(if_false).value]
@@ -160,3 +164,7 @@ def index_constant(number: int) -> ir.Value:
     type = ir.IndexType.get()
     value = ir.IntegerAttr.get(type, number)
     return current_trace().emit("arith.constant", [], [type], {"value": value}).result
+
+
+def index_op(name: str, lhs: ir.Value, rhs: ir.Value) -> ir.Value:
+    return current_trace().emit(f"arith.{name}", [lhs, rhs], [ir.IndexType.get()]).result

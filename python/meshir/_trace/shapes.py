@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,14 @@ from meshir._trace.primitives import (
     Shape,
     as_operand,
     broadcast_loops,
+    check_fits,
     emit,
     full,
     generic,
     lift,
     permute,
 )
-from meshir._trace.scalar import Scalar, loop_index
+from meshir._trace.scalar import Scalar, index_constant, index_op, loop_index
 from meshir._trace.tracer import Tracer, implements
 from meshir._types import as_dtype, check_limits, format_type
 from meshir.mlir import ir
@@ -219,20 +220,28 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return with_shape(copies, replaced(x.shape, axis, shape[axis] * shape[axis + 1]))
 
 
+def reindex(x: Tracer, source_of: Callable[[int, ir.Value], ir.Value]) -> Tracer:
+    """Reads each element from the index that `source_of(axis, index)` gives along each axis."""
+
+    def element() -> Scalar:
+        return Scalar.extract(
+            x.value, x.dtype, *[source_of(i, loop_index(i)) for i in range(x.ndim)]
+        )
+
+    return generic(element, [], [], x.shape, x.dtype)
+
+
 @implements(np.flip)
 def flip(m: Tracer, axis: Any = None) -> Tracer:
     axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     if all(m.shape[i] <= 1 for i in axes):
         return m
 
-    def element() -> Scalar:
-        indices = [loop_index(i) for i in range(m.ndim)]
-        for i in axes:
-            position = Scalar.from_index(indices[i])
-            indices[i] = (position.like(m.shape[i] - 1) - position).to_index()
-        return Scalar.extract(m.value, m.dtype, *indices)
+    def mirror(axis: int, index: ir.Value) -> ir.Value:
+        last = m.shape[axis] - 1
+        return index_op("subi", index_constant(last), index) if last and axis in axes else index
 
-    return generic(element, [], [], m.shape, m.dtype)
+    return reindex(m, mirror)
 
 
 def _triangle(m: Tracer, k: Any, keeps: Any) -> Tracer:
@@ -264,7 +273,7 @@ def _full_like(a: Tracer, fill_value: Any, dtype: Any = None, *, shape: Any = No
     sizes = a.shape if shape is None else as_shape(shape)
     value = as_operand(fill_value)
     if isinstance(value, Tracer) or np.ndim(value):
-        return broadcast_to(lift(value, dtype), sizes)
+        return broadcast_to(lift(check_fits(value, dtype), dtype), sizes)
     return full(sizes, np.full((), value, dtype), dtype)
 
 

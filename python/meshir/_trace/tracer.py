@@ -118,7 +118,7 @@ def _refusal(target: str) -> Callable[..., NoReturn]:
 class Tracer:
     """An array while its function is traced. It wraps a tensor of the current scope."""
 
-    __slots__ = ("_scope", "_value", "dtype", "shape", "spec", "weak")
+    __slots__ = ("_scope", "_shape", "_value", "dtype", "spec", "weak")
 
     def __init__(
         self,
@@ -130,7 +130,7 @@ class Tracer:
     ) -> None:
         self._value = value
         self._scope = current_trace().scope
-        self.shape = shape
+        self._shape = shape
         self.dtype = dtype
         self.weak = weak
         self.spec = spec
@@ -145,6 +145,14 @@ class Tracer:
             )
         here, home = trace.scope.region, self._scope.region
         return here.capture(self._value, home) if here and here is not home else self._value
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise Error("the shape of a traced array cannot be assigned to; use reshape")
 
     @property
     def ndim(self) -> int:
@@ -167,6 +175,12 @@ class Tracer:
 
     def __repr__(self) -> str:
         return f"Traced({format_type(self.shape, self.dtype)})"
+
+    def __format__(self, spec: str) -> str:
+        return self.item() if spec else repr(self)
+
+    def __deepcopy__(self, memo: Any) -> "Tracer":
+        return self
 
     def __len__(self) -> int:
         if not self.shape:
@@ -208,7 +222,7 @@ class Tracer:
         "an int; use mi.asarray(table)[i], dynamic_slice or fori_loop, or list it in "
         "static_argnames"
     )
-    __float__ = __complex__ = item = tolist = _refusal(
+    __float__ = __complex__ = __round__ = item = tolist = _refusal(
         "a Python number; use NumPy's functions on it, or list it in static_argnames"
     )
 

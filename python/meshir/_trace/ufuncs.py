@@ -9,8 +9,7 @@ import numpy as np
 
 from meshir._errors import Error
 from meshir._trace import kernels
-from meshir._trace.context import current_trace
-from meshir._trace.primitives import as_constant, as_operand, elementwise, full, lift
+from meshir._trace.primitives import as_constant, as_operand, check_fits, elementwise, full, lift
 from meshir._trace.scalar import BOOL, INT64, Scalar
 from meshir._trace.tracer import Tracer, dispatch, implements, is_weak
 from meshir._types import DType, as_dtype, is_float, widened
@@ -54,7 +53,7 @@ _KERNELS: dict[Any, Kernel] = {
     np.subtract: operator.sub,
     np.multiply: kernels.multiply,
     np.divide: operator.truediv,
-    np.reciprocal: lambda a: a.like(1) / a if is_float(a.dtype) else kernels.power(a, a.like(-1)),
+    np.reciprocal: kernels.reciprocal,
     np.floor_divide: kernels.floor_divide,
     np.remainder: kernels.remainder,
     np.fmod: kernels.fmod,
@@ -112,8 +111,7 @@ def _apply(ufunc: Any, kernel: Kernel, *inputs: Any, dtype: Any = None) -> Trace
     operands = [as_operand(x) for x in inputs]
     *dtypes, result = loop_dtypes(ufunc, operands, dtype)
     for x, target in zip(operands, dtypes, strict=True):
-        if isinstance(x, Tracer) and x.weak and target.kind in "iu" and target != INT64:
-            current_trace().narrowed.append((x, target))
+        check_fits(x, target)
 
     def widen_and_apply(*elements: Scalar) -> Scalar:
         return kernel(*[x.cast(widened(x.dtype)) for x in elements])
@@ -156,13 +154,13 @@ for _ufunc in _COMPARISONS:
 @implements(np.power)
 def _power(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
     base, exponent = as_operand(x1), as_operand(x2)
-    kernel: Kernel = kernels.power
+    kernel: Kernel = kernels.checked_power
     if not isinstance(exponent, Tracer):
         floating = is_float(loop_dtypes(np.power, [base, exponent], dtype)[-1])
         if not floating and np.any(exponent < 0):
             raise Error(f"an integer cannot be raised to the power {np.min(exponent)}; use a float")
-        if np.ndim(exponent) == 0:
-            kernel = _known_power(np.asarray(exponent).item(), floating)
+        is_known = np.ndim(exponent) == 0
+        kernel = _known_power(np.asarray(exponent).item(), floating) if is_known else kernels.power
     return _apply(np.power, kernel, base, exponent, dtype=dtype)
 
 
@@ -201,6 +199,13 @@ def where(condition: Any, x: Any, y: Any) -> Tracer:
     return elementwise(Scalar.select, [condition, x, y], dtype, [BOOL, dtype, dtype])
 
 
+def _relax(bound: Tracer, dtype: DType, is_low: bool) -> Tracer:
+    """A Python integer may lie beyond `dtype` on the side where it clips nothing."""
+    limits = np.iinfo(dtype)
+    ufunc, limit = (np.maximum, limits.min) if is_low else (np.minimum, min(limits.max, 2**63 - 1))
+    return _python_arithmetic(ufunc, bound, limit)
+
+
 @implements(np.clip)
 def _clip(
     a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
@@ -213,6 +218,13 @@ def _clip(
         high = None if type(high) is int and high >= limits.max else high
     bounds = [as_operand(x) for x in (low, high) if x is not None]
     dtype = result_type(result.dtype, *bounds)
+    if dtype.kind in "iu":
+        bounds = [
+            check_fits(_relax(x, dtype, is_low=x is low), dtype)
+            if isinstance(x, Tracer) and x.weak
+            else x
+            for x in bounds
+        ]
 
     def kernel(x: Scalar, *limits: Scalar) -> Scalar:
         x = x if low is None else kernels.maximum(x, limits[0])

@@ -278,3 +278,14 @@ func.func private @power(%start: tensor<5x5xf32>, %base: tensor<5x5xf32>, %n: in
   }
   return %r : tensor<5x5xf32>
 }
+
+// -----
+
+func.func @pack_and_unpack(%x: tensor<5x8xf32>, %tiles: tensor<4x3x2x2xf32>) -> (tensor<4x3x2x2xf32>, tensor<5x8xf32>) {
+  %seven = arith.constant 7.0 : f32
+  %packed = linalg.pack %x padding_value(%seven : f32) outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [2, 2]
+      into %tiles : tensor<5x8xf32> -> tensor<4x3x2x2xf32>
+  %plain = linalg.unpack %tiles outer_dims_perm = [1, 0] inner_dims_pos = [0, 1] inner_tiles = [2, 2]
+      into %x : tensor<4x3x2x2xf32> -> tensor<5x8xf32>
+  return %packed, %plain : tensor<4x3x2x2xf32>, tensor<5x8xf32>
+}
