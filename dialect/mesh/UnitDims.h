@@ -29,10 +29,6 @@ struct ShapeEqualityDescriptor {
       result.insert(result.begin() + dim, filler);
     return result;
   }
-
-  ShapeEqualityDescriptor invert() const {
-    return {insertedDimensions, deletedDimensions};
-  }
 };
 
 /// Returns how `post` differs from `pre`, if that is only by dimensions of size

@@ -1,4 +1,4 @@
-//===- Arithmetic.cpp - The arith and math ops, on registers --------------===//
+// The arith and math ops, on registers.
 
 #include "lib/Codegen/Arithmetic.h"
 

@@ -1,4 +1,4 @@
-//===- Arithmetic.h - The arith and math ops, on registers ------*- C++ -*-===//
+// The arith and math ops, on registers.
 
 #ifndef MESHIR_LIB_CODEGEN_ARITHMETIC_H
 #define MESHIR_LIB_CODEGEN_ARITHMETIC_H

@@ -1,4 +1,4 @@
-//===- Body.cpp - From the scalar body of an op to terms ------------------===//
+// From the scalar body of an op to terms.
 
 #include "lib/Codegen/Body.h"
 

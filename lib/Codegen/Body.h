@@ -1,4 +1,4 @@
-//===- Body.h - From the scalar body of an op to terms ----------*- C++ -*-===//
+// From the scalar body of an op to terms.
 
 #ifndef MESHIR_LIB_CODEGEN_BODY_H
 #define MESHIR_LIB_CODEGEN_BODY_H

@@ -1,4 +1,4 @@
-//===- Elements.cpp - Elements in registers and in memory -----------------===//
+// Elements in registers and in memory.
 
 #include "lib/Codegen/Elements.h"
 

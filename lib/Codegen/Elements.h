@@ -1,10 +1,8 @@
-//===- Elements.h - Elements in registers and in memory ---------*- C++ -*-===//
+// Elements in registers and in memory.
 //
 // In registers an index is an i64, and a 16-bit float is an f32 that has been
 // rounded, so no target needs support for narrow floats. In memory an integer
 // takes a power of two of bytes. `element` always names the program's type.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef MESHIR_LIB_CODEGEN_ELEMENTS_H
 #define MESHIR_LIB_CODEGEN_ELEMENTS_H

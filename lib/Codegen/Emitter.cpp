@@ -1,4 +1,4 @@
-//===- Emitter.cpp - Builds the low-level module --------------------------===//
+// Builds the low-level module.
 
 #include "lib/Codegen/Emitter.h"
 

@@ -1,9 +1,7 @@
-//===- Emitter.h - Builds the low-level module ------------------*- C++ -*-===//
+// Builds the low-level module.
 //
 // Generated code is `arith`, `math` and `vector` ops on raw pointers, inside
 // the functions and branches of the LLVM dialect.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef MESHIR_LIB_CODEGEN_EMITTER_H
 #define MESHIR_LIB_CODEGEN_EMITTER_H

@@ -1,4 +1,4 @@
-//===- Evaluator.cpp - The value of a formula at a position ---------------===//
+// The value of a formula at a position.
 
 #include "lib/Codegen/Evaluator.h"
 

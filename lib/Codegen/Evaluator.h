@@ -1,4 +1,4 @@
-//===- Evaluator.h - The value of a formula at a position -------*- C++ -*-===//
+// The value of a formula at a position.
 
 #ifndef MESHIR_LIB_CODEGEN_EVALUATOR_H
 #define MESHIR_LIB_CODEGEN_EVALUATOR_H

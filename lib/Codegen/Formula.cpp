@@ -1,4 +1,4 @@
-//===- Formula.cpp - A tensor as a function of position -------------------===//
+// A tensor as a function of position.
 
 #include "lib/Codegen/Formula.h"
 

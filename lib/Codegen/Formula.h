@@ -1,11 +1,9 @@
-//===- Formula.h - A tensor as a function of position -----------*- C++ -*-===//
+// A tensor as a function of position.
 //
 // While a function is lowered, each tensor is a formula for its elements. A
 // tensor in memory is the formula with a single load. Slices, transposes and
 // broadcasts change strides, and elementwise ops join formulas, so fusion is
 // nothing more than not yet having written a formula to memory.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef MESHIR_LIB_CODEGEN_FORMULA_H
 #define MESHIR_LIB_CODEGEN_FORMULA_H

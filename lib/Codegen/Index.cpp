@@ -1,4 +1,4 @@
-//===- Index.cpp - Sizes, strides and offsets -----------------------------===//
+// Sizes, strides and offsets.
 
 #include "lib/Codegen/Index.h"
 

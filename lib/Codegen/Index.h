@@ -1,4 +1,4 @@
-//===- Index.h - Sizes, strides and offsets ---------------------*- C++ -*-===//
+// Sizes, strides and offsets.
 
 #ifndef MESHIR_LIB_CODEGEN_INDEX_H
 #define MESHIR_LIB_CODEGEN_INDEX_H

@@ -1,4 +1,4 @@
-//===- Jit.cpp - From a per-device function to machine code ---------------===//
+// From a per-device function to machine code.
 
 #include "lib/Codegen/Jit.h"
 

@@ -1,4 +1,4 @@
-//===- Jit.h - From a per-device function to machine code -------*- C++ -*-===//
+// From a per-device function to machine code.
 
 #ifndef MESHIR_LIB_CODEGEN_JIT_H
 #define MESHIR_LIB_CODEGEN_JIT_H

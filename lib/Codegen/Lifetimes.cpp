@@ -1,4 +1,4 @@
-//===- Lifetimes.cpp - Where tensors die, and what fuses ------------------===//
+// Where tensors die, and what fuses.
 
 #include "lib/Codegen/Lifetimes.h"
 

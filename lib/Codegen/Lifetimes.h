@@ -1,4 +1,4 @@
-//===- Lifetimes.h - Where tensors die, and what fuses ----------*- C++ -*-===//
+// Where tensors die, and what fuses.
 
 #ifndef MESHIR_LIB_CODEGEN_LIFETIMES_H
 #define MESHIR_LIB_CODEGEN_LIFETIMES_H

@@ -1,4 +1,4 @@
-//===- LoopKernels.cpp - Vectorized loops over formulas -------------------===//
+// Vectorized loops over formulas.
 
 #include "lib/Codegen/LoopKernels.h"
 

@@ -1,4 +1,4 @@
-//===- LoopKernels.h - Vectorized loops over formulas -----------*- C++ -*-===//
+// Vectorized loops over formulas.
 
 #ifndef MESHIR_LIB_CODEGEN_LOOPKERNELS_H
 #define MESHIR_LIB_CODEGEN_LOOPKERNELS_H

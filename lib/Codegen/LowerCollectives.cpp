@@ -1,4 +1,4 @@
-//===- LowerCollectives.cpp - Calls to the runtime ------------------------===//
+// Calls to the runtime.
 
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Codegen/Elements.h"

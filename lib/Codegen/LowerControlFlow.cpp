@@ -1,4 +1,4 @@
-//===- LowerControlFlow.cpp - Loops, branches and calls -------------------===//
+// Loops, branches and calls.
 
 #include "lib/Codegen/Elements.h"
 #include "lib/Codegen/Lowering.h"

@@ -1,4 +1,4 @@
-//===- LowerEntry.cpp - Arguments, results and constants ------------------===//
+// Arguments, results and constants.
 
 #include "lib/Codegen/Elements.h"
 #include "lib/Codegen/Lowering.h"

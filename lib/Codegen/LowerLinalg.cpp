@@ -1,9 +1,7 @@
-//===- LowerLinalg.cpp - Structured ops -----------------------------------===//
+// Structured ops.
 //
 // An op with linear indexing and a straight body becomes a formula, or a
 // reduction over one. Any other runs as scalar loops.
-//
-//===----------------------------------------------------------------------===//
 
 #include "lib/Codegen/Body.h"
 #include "lib/Codegen/Elements.h"

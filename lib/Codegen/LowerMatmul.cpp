@@ -1,4 +1,4 @@
-//===- LowerMatmul.cpp - Chooses the kernel of a contraction --------------===//
+// Chooses the kernel of a contraction.
 
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Codegen/Elements.h"

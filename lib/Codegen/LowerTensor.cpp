@@ -1,4 +1,4 @@
-//===- LowerTensor.cpp - The ops of the tensor dialect --------------------===//
+// The ops of the tensor dialect.
 
 #include "lib/Codegen/Elements.h"
 #include "lib/Codegen/Evaluator.h"

@@ -1,4 +1,4 @@
-//===- Lowering.cpp - The walk over a function ----------------------------===//
+// The walk over a function.
 
 #include "lib/Codegen/Lowering.h"
 

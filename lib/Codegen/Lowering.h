@@ -1,9 +1,7 @@
-//===- Lowering.h - The walk over a function --------------------*- C++ -*-===//
+// The walk over a function.
 //
 // Each op is visited once, in order. A scalar becomes a register and a tensor a
 // formula. Nothing fails here: `checkSupport` has accepted the function.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef MESHIR_LIB_CODEGEN_LOWERING_H
 #define MESHIR_LIB_CODEGEN_LOWERING_H

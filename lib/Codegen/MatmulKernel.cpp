@@ -1,11 +1,9 @@
-//===- MatmulKernel.cpp - The blocked matrix product ----------------------===//
+// The blocked matrix product.
 //
 // A block of the right operand is packed into panels one tile wide, and stays
 // in the second-level cache while all rows of the left operand pass it. The
 // rows of one tile stay in the first-level cache while they pass all panels.
 // Packing evaluates a formula, so it absorbs transposes and conversions.
-//
-//===----------------------------------------------------------------------===//
 
 #include "lib/Codegen/MatmulKernel.h"
 

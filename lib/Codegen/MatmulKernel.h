@@ -1,4 +1,4 @@
-//===- MatmulKernel.h - The blocked matrix product --------------*- C++ -*-===//
+// The blocked matrix product.
 
 #ifndef MESHIR_LIB_CODEGEN_MATMULKERNEL_H
 #define MESHIR_LIB_CODEGEN_MATMULKERNEL_H

@@ -1,4 +1,4 @@
-//===- Memory.cpp - Buffers and their places in the workspace -------------===//
+// Buffers and their places in the workspace.
 
 #include "lib/Codegen/Memory.h"
 

@@ -1,4 +1,4 @@
-//===- Memory.h - Buffers and their places in the workspace -----*- C++ -*-===//
+// Buffers and their places in the workspace.
 
 #ifndef MESHIR_LIB_CODEGEN_MEMORY_H
 #define MESHIR_LIB_CODEGEN_MEMORY_H

@@ -3,7 +3,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def MeshToLLVM : Pass<"mesh-to-llvm", "::mlir::ModuleOp"> {
+def ToLLVMPass : Pass<"mesh-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers per-device functions to the LLVM dialect";
   let description = [{
     Each public function `@f` becomes `@mesh.entry.f`, which has the signature

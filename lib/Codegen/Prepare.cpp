@@ -1,4 +1,4 @@
-//===- Prepare.cpp - Brings functions into the lowered subset -------------===//
+// Brings functions into the lowered subset.
 
 #include "lib/Codegen/Prepare.h"
 

@@ -1,4 +1,4 @@
-//===- Prepare.h - Brings functions into the lowered subset -----*- C++ -*-===//
+// Brings functions into the lowered subset.
 
 #ifndef MESHIR_LIB_CODEGEN_PREPARE_H
 #define MESHIR_LIB_CODEGEN_PREPARE_H

@@ -1,4 +1,4 @@
-//===- Storage.cpp - Writes formulas to memory ----------------------------===//
+// Writes formulas to memory.
 
 #include "lib/Codegen/Storage.h"
 

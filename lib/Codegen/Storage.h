@@ -1,4 +1,4 @@
-//===- Storage.h - Writes formulas to memory --------------------*- C++ -*-===//
+// Writes formulas to memory.
 
 #ifndef MESHIR_LIB_CODEGEN_STORAGE_H
 #define MESHIR_LIB_CODEGEN_STORAGE_H

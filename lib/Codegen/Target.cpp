@@ -1,4 +1,4 @@
-//===- Target.cpp - The processor that code is generated for --------------===//
+// The processor that code is generated for.
 
 #include "lib/Codegen/Target.h"
 

@@ -1,4 +1,4 @@
-//===- Target.h - The processor that code is generated for ------*- C++ -*-===//
+// The processor that code is generated for.
 
 #ifndef MESHIR_LIB_CODEGEN_TARGET_H
 #define MESHIR_LIB_CODEGEN_TARGET_H

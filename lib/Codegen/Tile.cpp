@@ -1,4 +1,4 @@
-//===- Tile.cpp - The innermost kernel of a matrix product ----------------===//
+// The innermost kernel of a matrix product.
 
 #include "lib/Codegen/Tile.h"
 

@@ -1,4 +1,4 @@
-//===- Tile.h - The innermost kernel of a matrix product --------*- C++ -*-===//
+// The innermost kernel of a matrix product.
 
 #ifndef MESHIR_LIB_CODEGEN_TILE_H
 #define MESHIR_LIB_CODEGEN_TILE_H

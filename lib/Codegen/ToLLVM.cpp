@@ -1,4 +1,4 @@
-//===- ToLLVM.cpp - From per-device functions to the LLVM dialect ---------===//
+// From per-device functions to the LLVM dialect.
 
 #include "lib/Codegen/ToLLVM.h"
 
@@ -22,7 +22,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::mesh {
-#define GEN_PASS_DEF_MESHTOLLVM
+#define GEN_PASS_DEF_TOLLVMPASS
 #include "lib/Codegen/Passes.h.inc"
 } // namespace mlir::mesh
 
@@ -89,7 +89,7 @@ OwningOpRef<ModuleOp> codegen::lowerToLLVM(ModuleOp module,
 
 namespace {
 
-struct MeshToLLVM final : mesh::impl::MeshToLLVMBase<MeshToLLVM> {
+struct ToLLVMPass final : mesh::impl::ToLLVMPassBase<ToLLVMPass> {
   using Base::Base;
 
   void runOnOperation() override {

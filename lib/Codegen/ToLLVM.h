@@ -1,4 +1,4 @@
-//===- ToLLVM.h - From per-device functions to the LLVM dialect -*- C++ -*-===//
+// From per-device functions to the LLVM dialect.
 
 #ifndef MESHIR_LIB_CODEGEN_TOLLVM_H
 #define MESHIR_LIB_CODEGEN_TOLLVM_H

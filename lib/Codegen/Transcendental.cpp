@@ -1,4 +1,4 @@
-//===- Transcendental.cpp - exp, tanh, log and their kin ------------------===//
+// exp, tanh, log and their kin.
 
 #include "lib/Codegen/Transcendental.h"
 

@@ -1,4 +1,4 @@
-//===- Transcendental.h - exp, tanh, log and their kin ----------*- C++ -*-===//
+// exp, tanh, log and their kin.
 
 #ifndef MESHIR_LIB_CODEGEN_TRANSCENDENTAL_H
 #define MESHIR_LIB_CODEGEN_TRANSCENDENTAL_H

@@ -1,4 +1,4 @@
-//===- View.cpp - Where the elements of a tensor are ----------------------===//
+// Where the elements of a tensor are.
 
 #include "lib/Codegen/View.h"
 

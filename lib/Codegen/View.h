@@ -1,4 +1,4 @@
-//===- View.h - Where the elements of a tensor are --------------*- C++ -*-===//
+// Where the elements of a tensor are.
 
 #ifndef MESHIR_LIB_CODEGEN_VIEW_H
 #define MESHIR_LIB_CODEGEN_VIEW_H

@@ -1,10 +1,8 @@
-//===- CollapseMatmul.cpp - Contractions as matrix products ---------------===//
+// Contractions as matrix products.
 //
 // Each dimension belongs to a loop, and each loop to one of four groups: batch,
 // M, N or K. Collapsing a group needs its loops adjacent and in one order in
 // all tensors that have them. A tensor where they are not is transposed.
-//
-//===----------------------------------------------------------------------===//
 
 #include "lib/Matmul/CollapseMatmul.h"
 
@@ -19,7 +17,7 @@
 #include <array>
 
 namespace mlir::mesh {
-#define GEN_PASS_DEF_MESHCOLLAPSEMATMUL
+#define GEN_PASS_DEF_COLLAPSEMATMULPASS
 #include "lib/Matmul/Passes.h.inc"
 } // namespace mlir::mesh
 
@@ -365,8 +363,8 @@ void mesh::collapseMatmuls(Operation *root) {
 
 namespace {
 
-struct MeshCollapseMatmul final
-    : mesh::impl::MeshCollapseMatmulBase<MeshCollapseMatmul> {
+struct CollapseMatmulPass final
+    : mesh::impl::CollapseMatmulPassBase<CollapseMatmulPass> {
   void runOnOperation() override { collapseMatmuls(getOperation()); }
 };
 

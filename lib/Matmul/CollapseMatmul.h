@@ -1,4 +1,4 @@
-//===- CollapseMatmul.h - Contractions as matrix products -------*- C++ -*-===//
+// Contractions as matrix products.
 
 #ifndef MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H
 #define MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H

@@ -3,7 +3,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def MeshCollapseMatmul : Pass<"mesh-collapse-matmul"> {
+def CollapseMatmulPass : Pass<"mesh-collapse-matmul"> {
   let summary = "Leaves each matmul with one M, N and K, and at most one batch";
   let description = [{
     Each operand becomes a matrix, in either orientation, after a leading batch

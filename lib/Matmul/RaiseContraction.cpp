@@ -1,4 +1,4 @@
-//===- RaiseContraction.cpp - From linalg to mesh.matmul ------------------===//
+// From linalg to mesh.matmul.
 
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Matmul/CollapseMatmul.h"

@@ -1,11 +1,8 @@
 #include "lib/Pipelines/Pipelines.h"
 
-#include "lib/Codegen/Passes.h"
-#include "lib/Matmul/Passes.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Propagation/Passes.h"
 #include "lib/Simplify/Passes.h"
-#include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
 
@@ -13,9 +10,4 @@ void mesh::buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &options) {
   pm.addPass(createPropagatePass({options.implicitCollectives}));
   pm.addPass(createPartitionPass({options.implicitCollectives}));
   pm.addPass(createSimplifyPass());
-}
-
-void mesh::buildCompilePipeline(OpPassManager &pm) {
-  pm.addPass(createMeshCollapseMatmul());
-  pm.addPass(createMeshToLLVM());
 }

@@ -16,9 +16,6 @@ struct SpmdOptions : PassPipelineOptions<SpmdOptions> {
 /// Adds `--mesh-spmd`: from global functions to per-device functions.
 void buildSpmdPipeline(OpPassManager &pm, const SpmdOptions &options);
 
-/// Adds `--mesh-compile`: from per-device functions to the LLVM dialect.
-void buildCompilePipeline(OpPassManager &pm);
-
 } // namespace mlir::mesh
 
 #endif // MESHIR_LIB_PIPELINES_PIPELINES_H

@@ -59,8 +59,5 @@ void mesh::registerPasses() {
     PassPipelineRegistration<SpmdOptions>(
         "mesh-spmd", "Propagate shardings, partition and simplify",
         buildSpmdPipeline);
-    PassPipelineRegistration<>("mesh-compile",
-                               "Lower per-device functions to the LLVM dialect",
-                               buildCompilePipeline);
   });
 }

@@ -1,11 +1,9 @@
-//===- Abi.h - What generated code may ask of the runtime -------*- C++ -*-===//
+// What generated code may ask of the runtime.
 //
 // Every parameter is a pointer or an int64_t. Buffers are dense and row-major,
 // with an i1 in a byte that holds 0 or 1. A call that fails does not return:
 // the launcher regains control and the device owns all memory, so generated
 // code has no error paths. It may use up to 1 MiB of stack.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef MESHIR_LIB_RUNTIME_ABI_H
 #define MESHIR_LIB_RUNTIME_ABI_H
