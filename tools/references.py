@@ -15,8 +15,7 @@ NOTICE = "<!-- Written from the .td files by tools/references.py. -->\n\n"
 PASSES = """\
 # Passes
 
-`mesh-opt` and `Program.run_passes` take these passes. `--mesh-spmd` is `--mesh-propagate`,
-`--mesh-partition` and `--mesh-simplify`. `mesh-opt --help` also lists the upstream passes.
+`mesh-opt` and `Program.run_passes` take these passes. `mesh-opt --help` also lists upstream's.
 """
 
 

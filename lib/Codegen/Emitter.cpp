@@ -367,7 +367,7 @@ void Emitter::fail(const Twine &message, std::optional<Index> value) {
   std::string text = (describeLocation() + ": " + message).str();
   // Without a value, braces are the user's own text.
   for (size_t at; !value && (at = text.find("{}")) != std::string::npos;)
-    text.insert(at + 1, " ");
+    text.insert(text.begin() + at + 1, ' ');
   callRuntime("meshirFail", nullptr,
               {global(getStringAttr(text)), get(value.value_or(0))});
   LLVM::UnreachableOp::create(*this);

@@ -1,7 +1,8 @@
 meshir_add_library(MeshPipelines
-  Pipelines.cpp
   Registration.cpp
+  Spmd.cpp
 
+  PASSES
   LINK_LIBS
   MeshAnalysis
   MeshBindShape

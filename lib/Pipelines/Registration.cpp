@@ -7,7 +7,7 @@
 #include "lib/Codegen/Passes.h"
 #include "lib/Matmul/Passes.h"
 #include "lib/Partition/Passes.h"
-#include "lib/Pipelines/Pipelines.h"
+#include "lib/Pipelines/Passes.h"
 #include "lib/Propagation/Passes.h"
 #include "lib/Simplify/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -55,9 +55,6 @@ void mesh::registerPasses() {
     registerMeshSimplifyPasses();
     registerMeshMatmulPasses();
     registerMeshCodegenPasses();
-
-    PassPipelineRegistration<SpmdOptions>(
-        "mesh-spmd", "Propagate shardings, partition and simplify",
-        buildSpmdPipeline);
+    registerMeshPipelinesPasses();
   });
 }

@@ -187,7 +187,7 @@ void GraphBuilder::visit(Operation *op, Site site) {
   if (auto call = dyn_cast<CallOpInterface>(op))
     if (FunctionOpInterface callee = getGlobalCallee(call))
       return visitCall(call, callee, site);
-  if (std::optional<FactorRule> rule = getFactorRule(op)) {
+  if (std::optional<FactorRule> rule = rules.get(op)) {
     if (rule->getNumPorts() != 0)
       visitCompute(op, std::move(*rule), site);
     return;

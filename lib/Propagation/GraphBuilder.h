@@ -5,6 +5,7 @@
 
 #include "lib/Propagation/Flows.h"
 #include "lib/Propagation/Graph.h"
+#include "lib/Rules/Rules.h"
 
 namespace mlir::mesh {
 
@@ -88,6 +89,7 @@ private:
   DenseMap<Operation *, unsigned> constantSizes;
   SetVector<Node *, std::vector<Node *>> schedule;
   bool hasFailed = false;
+  RuleCache rules;
 };
 
 } // namespace mlir::mesh

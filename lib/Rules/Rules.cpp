@@ -168,3 +168,25 @@ std::optional<FactorRule> mesh::getFactorRule(Operation *op) {
     findLinearSets(rule, op, uses);
   return rule;
 }
+
+std::optional<FactorRule> RuleCache::get(Operation *op) {
+  constexpr size_t kMaxBodies = 16;
+  // The value of a scalar operand can matter: a fill of zero is linear.
+  if (!isa<linalg::LinalgOp>(op) ||
+      !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>))
+    return getFactorRule(op);
+
+  auto &similar =
+      known[{op->getName(), op->getAttrDictionary(),
+             FunctionType::get(op->getContext(), op->getOperandTypes(),
+                               op->getResultTypes())}];
+  for (auto &[other, rule] : similar)
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &op->getRegion(0), &other->getRegion(0),
+            OperationEquivalence::IgnoreLocations))
+      return rule;
+  std::optional<FactorRule> rule = getFactorRule(op);
+  if (rule && similar.size() < kMaxBodies)
+    similar.emplace_back(op, *rule);
+  return rule;
+}

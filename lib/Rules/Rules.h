@@ -18,6 +18,19 @@ std::optional<FactorRule> getFactorRule(Operation *op);
 /// Whether running `op` once on each device would be seen from outside.
 bool hasVisibleEffects(Operation *op);
 
+/// Remembers the rules of linalg ops, which the layers of a model repeat. The
+/// ops that it is asked about must not change while it lives.
+class RuleCache {
+public:
+  /// As `getFactorRule`.
+  std::optional<FactorRule> get(Operation *op);
+
+private:
+  using Key = std::tuple<OperationName, Attribute, Type>;
+  /// Ops with one key differ in their bodies alone.
+  DenseMap<Key, std::vector<std::pair<Operation *, FactorRule>>> known;
+};
+
 } // namespace mlir::mesh
 
 #endif // MESHIR_LIB_RULES_RULES_H

@@ -1,7 +1,9 @@
 """Partitions tensor programs over a device mesh, and runs them."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from meshir._array import ShardedArray, device_put
-from meshir._build import build
 from meshir._check import check
 from meshir._errors import Error
 from meshir._executable import Executable
@@ -21,7 +23,6 @@ from meshir._manual import (
 )
 from meshir._mesh import Mesh, P, PartitionSpec
 from meshir._program import Program
-from meshir._report import Report
 from meshir._subprograms import subprograms
 from meshir._trace import (
     asarray,
@@ -36,7 +37,14 @@ from meshir._trace import (
 )
 from meshir._types import ManualAxisType, ShapedArray
 from meshir._unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
-from meshir._visualize import visualize
+
+if TYPE_CHECKING:
+    from meshir._build import build
+    from meshir._report import Report
+    from meshir._visualize import visualize
+
+# These would make the import half as long again, so they are loaded on first use.
+_LAZY = {"build": "meshir._build", "Report": "meshir._report", "visualize": "meshir._visualize"}
 
 __all__ = [
     "Error",
@@ -78,3 +86,13 @@ __all__ = [
     "visualize",
     "while_loop",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'meshir' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""The time that an import adds to the interpreter's start, beside JAX's."""
+"""The time that `import meshir` adds to the interpreter's start, beside JAX's."""
 
 import functools
 import subprocess
@@ -6,19 +6,12 @@ import sys
 
 from _timing import alternate
 
-STATEMENTS = ["import meshir", "from meshir import jit"]
-
 if __name__ == "__main__":
-    start, theirs, *ours = alternate(
-        *[
-            functools.partial(subprocess.check_call, [sys.executable, "-c", statement])
-            for statement in ["pass", "import jax", *STATEMENTS]
-        ],
-        rounds=7,
-    )
+    runs = [
+        functools.partial(subprocess.check_call, [sys.executable, "-c", statement])
+        for statement in ("pass", "import meshir", "import jax")
+    ]
+    start, *totals = alternate(*runs, rounds=7)
+    ours, theirs = (total - start for total in totals)
     print(__doc__)
-    for statement, seconds in zip(STATEMENTS, ours, strict=True):
-        print(
-            f"{statement:24} {seconds - start:.3f} s   JAX {theirs - start:.3f} s   "
-            f"ratio {(seconds - start) / (theirs - start):.2f}"
-        )
+    print(f"meshir {ours:.3f} s   JAX {theirs:.3f} s   ratio {ours / theirs:.2f}")

@@ -1,0 +1,19 @@
+#ifndef MESHIR_LIB_PIPELINES_PASSES_TD
+#define MESHIR_LIB_PIPELINES_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
+  let summary = "Propagates shardings, partitions and simplifies";
+  let description = [{
+    Runs `--mesh-propagate`, `--mesh-partition` and `--mesh-simplify`. It
+    verifies the module only at the end, since verifying takes about as long as
+    each of the three. Name them one by one to see or verify the IR in between.
+  }];
+  let options = [
+    Option<"implicitCollectives", "implicit-collectives", "bool", "true",
+           "If false, a collective that no `mesh.shard` asks for is an error">
+  ];
+}
+
+#endif // MESHIR_LIB_PIPELINES_PASSES_TD
