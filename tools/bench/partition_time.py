@@ -6,6 +6,7 @@ PATH, and else the `mlir-opt` of the MLIR that meshir is built with.
 
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 X, HIDDEN = "tensor<4096x1024xf32>", "tensor<4096x4096xf32>"
 UP, DOWN = "tensor<1024x4096xf32>", "tensor<4096x1024xf32>"
-RUNS = 5
+RUNS = 7
 
 
 class Usage(NamedTuple):
@@ -91,13 +92,13 @@ def main() -> None:
             commands[name] = [*([peer, passes] if upstream else ["mesh-opt", "--mesh-spmd"]), path]
         rounds = [{name: run(command) for name, command in commands.items()} for _ in range(RUNS)]
 
-    best = {name: min(usages[name] for usages in rounds) for name in cases}
+    middle = {name: statistics.median_low(usages[name] for usages in rounds) for name in cases}
     for label, case, reference in [
         (f"1,000 layers / {Path(peer).name}", "base", "upstream"),
         ("10,000 layers / 1,000", "deep", "base"),
         ("16x16x16 devices / 2x2x2", "4096 devices", "8 devices"),
     ]:
-        ours, theirs = best[case], best[reference]
+        ours, theirs = middle[case], middle[reference]
         print(
             f"{label:32} time {ours.seconds / theirs.seconds:5.2f}x "
             f"({ours.seconds:.2f} s / {theirs.seconds:.2f} s)  "
