@@ -1,5 +1,7 @@
 #include "dialect/mesh/Checks.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 using namespace mlir::mesh;
 

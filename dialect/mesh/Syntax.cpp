@@ -1,6 +1,7 @@
 #include "dialect/mesh/Syntax.h"
 
 #include "dialect/mesh/MeshOps.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::mesh;

@@ -2,6 +2,7 @@
 #include "lib/BindShape/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_BINDSHAPEPASS

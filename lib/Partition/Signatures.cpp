@@ -1,6 +1,7 @@
 #include "lib/Partition/Signatures.h"
 
 #include "dialect/mesh/Geometry.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::mesh;

@@ -2,6 +2,7 @@
 #include "dialect/mesh/MeshOps.h"
 #include "dialect/mesh/PerDevice.h"
 #include "lib/Partition/Passes.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_STRIPSHARDINGSPASS

@@ -3,6 +3,7 @@
 #include "lib/Analysis/Linearity.h"
 #include "lib/Rules/BuiltinRules.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Interfaces/CallInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -181,7 +181,7 @@ static nb::ndarray<nb::numpy, uint8_t> asArray(const MeshirPieces &pieces) {
 }
 
 void meshir::bindRuntime(nb::module_ &m) {
-  nb::exception<RunFailure>(m, "RunFailure");
+  nb::exception<RunFailure> registered(m, "RunFailure");
 
   nb::class_<Buffers>(m, "Buffers")
       .def(nb::init<const nb::list &>(), "arrays"_a)
