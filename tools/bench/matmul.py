@@ -1,7 +1,9 @@
 """Matrix products on one device, beside NumPy on one OpenBLAS thread."""
 
+import argparse
 import math
 import statistics
+from pathlib import Path
 
 import numpy as np
 from rich.console import Console
@@ -9,6 +11,7 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 import meshir as mi
+from _chart import bar_chart
 from _peak import peak_flops
 from _timing import alternate
 
@@ -46,7 +49,13 @@ def measure() -> dict[str, list[float]]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
+    chart = parser.parse_args().chart
+
     results, peak = measure(), peak_flops()
+    if chart:
+        chart.write_text(bar_chart(results, ("meshir", "OpenBLAS"), peak))
     table = Table("float32, M x K x N", "GFLOP/s", "OpenBLAS", "speed-up", "of peak")
     for name, (ours, theirs) in results.items():
         cells = f"{ours / 1e9:.0f} {theirs / 1e9:.0f} {ours / theirs:.2f} {ours / peak:.0%}"
