@@ -1,4 +1,4 @@
-"""A 4 MiB all_reduce on 2 ranks, against calling mpi4py directly. Target: at most 1.2x."""
+"""A 4 MiB all_reduce on 2 ranks, against calling mpi4py directly."""
 
 import shutil
 import subprocess

@@ -1,4 +1,4 @@
-"""The time of a tiny call on 8 devices, against JAX. Target: at most half."""
+"""The time of a tiny call on 8 devices, against JAX."""
 
 import jax
 import numpy as np
