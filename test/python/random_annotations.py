@@ -6,6 +6,7 @@ from random_programs import deal_axes
 
 def random_sharding(rng, cluster, mesh_rank, tensor, kinds=("sum", "sum", "max", "min", "product")):
     *split, pending = deal_axes(rng, range(mesh_rank), tensor.rank + 1)
+    split = [[] if tensor.is_dynamic_dim(dim) else axes for dim, axes in enumerate(split)]
     partial = ""
     if pending and rng.random() < 0.5:
         partial = f", partial = {rng.choice(kinds)}{pending}"
