@@ -9,7 +9,7 @@ from meshir._errors import Error
 from meshir._executable import Executable
 from meshir._jax import from_jax
 from meshir._jit import jit
-from meshir._manual import (
+from meshir._manual.collectives import (
     all_gather,
     all_to_all,
     axis_index,
@@ -19,8 +19,8 @@ from meshir._manual import (
     ppermute,
     psum,
     psum_scatter,
-    shard_map,
 )
+from meshir._manual.shard_map import shard_map
 from meshir._mesh import Mesh, P, PartitionSpec
 from meshir._program import Program
 from meshir._subprograms import subprograms
