@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from meshir._array import ShardedArray, device_put
 from meshir._check import check
-from meshir._errors import Error
+from meshir._errors import CheckError, DeadlockError, Error, OutOfMemoryError, ProgramError
 from meshir._executable import Executable
 from meshir._jax import from_jax
 from meshir._jit import jit
@@ -47,13 +47,17 @@ if TYPE_CHECKING:
 _LAZY = {"build": "meshir._build", "Report": "meshir._report", "visualize": "meshir._visualize"}
 
 __all__ = [
+    "CheckError",
+    "DeadlockError",
     "Error",
     "Executable",
     "ManualAxisType",
     "Mesh",
+    "OutOfMemoryError",
     "P",
     "PartitionSpec",
     "Program",
+    "ProgramError",
     "Report",
     "ShapeEqualityDescriptor",
     "ShapedArray",

@@ -1,4 +1,4 @@
-"""The package's exception, and the search for the user's line that it reports."""
+"""The package's exceptions, and the search for the user's line that they report."""
 
 import sys
 from types import FrameType
@@ -13,6 +13,11 @@ def user_frame() -> FrameType | None:
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
     return frame
+
+
+def manual_page(page: str) -> str:
+    """The words that cite a page such as `limits.md`. An installed package has no copy of it."""
+    return f"docs/{page} in meshir's source tree"
 
 
 class Error(Exception):
@@ -31,3 +36,27 @@ class Error(Exception):
 
     def __str__(self) -> str:
         return f"{self.location}: {self.message}" if self.location else self.message
+
+
+class ProgramError(Error):
+    """The program cannot be parsed, verified, partitioned or compiled, or faults as it runs."""
+
+    __module__ = "meshir"
+
+
+class DeadlockError(Error):
+    """Devices or ranks wait for one another, or disagree on what they do together."""
+
+    __module__ = "meshir"
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """A buffer does not fit into the memory that this process may use."""
+
+    __module__ = "meshir"
+
+
+class CheckError(Error):
+    """A partitioned function's result differs from the reference."""
+
+    __module__ = "meshir"
