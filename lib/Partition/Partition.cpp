@@ -2,6 +2,7 @@
 #include "lib/Partition/GraphRewriter.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Partition/Signatures.h"
+#include "lib/Propagation/Unheeded.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -45,7 +46,8 @@ struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(verifyManualTypes(getOperation())) ||
+    if (failed(reportUnheededAnnotations(getOperation())) ||
+        failed(verifyManualTypes(getOperation())) ||
         failed(forEachScope(getOperation(),
                             [&](Scope &scope, SymbolTable &symbols) {
                               return partition(scope, symbols);

@@ -10,6 +10,7 @@ meshir_add_library(MeshPropagation
   Scope.cpp
   Search.cpp
   Strategy.cpp
+  Unheeded.cpp
   VisitFunctions.cpp
   VisitRegions.cpp
   WorkingMesh.cpp

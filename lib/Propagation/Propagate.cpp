@@ -1,6 +1,7 @@
 #include "lib/Propagation/CalleeCopies.h"
 #include "lib/Propagation/Graph.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Propagation/Unheeded.h"
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_PROPAGATEPASS
@@ -65,7 +66,8 @@ struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(forEachScope(
+    if (failed(reportUnheededAnnotations(getOperation())) ||
+        failed(forEachScope(
             getOperation(), [&](Scope &scope, SymbolTable &symbols) {
               return scope.cluster ? propagate(scope, symbols) : success();
             })))
