@@ -173,7 +173,7 @@ void GraphRewriter::deliver(const Use &use) {
 /// Rewrites an op whose operands are local.
 void GraphRewriter::rewrite(const Node &node) {
   Operation *op = node.op;
-  if (node.isOpaque && mesh.getNumDevices() > 1)
+  if (node.isOpaque)
     op->emitRemark()
         << "'" << op->getName()
         << "' has no sharding rule, so every device runs all of it";

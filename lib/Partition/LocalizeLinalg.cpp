@@ -45,7 +45,14 @@ static bool isPlainContraction(linalg::LinalgOp op, const FactorRule &rule,
                       [&](unsigned i) { return map.isFunctionOfDim(i); }))
       return false;
   }
+  // Upstream's test of the body looks through any unary op, and its test for a
+  // convolution does not look at the body at all.
+  auto isMultiplyAdd = [](Operation *multiply, Operation *add) {
+    return isa<arith::MulFOp, arith::MulIOp>(multiply) &&
+           isa<arith::AddFOp, arith::AddIOp>(add);
+  };
   return rule.results[0].reduction == Partial::Sum &&
+         linalg::detail::isContractionBody(*op.getBlock(), isMultiplyAdd) &&
          llvm::all_of(
              op.getBlock()->without_terminator(), [](Operation &inner) {
                return isa<CastOpInterface, arith::AddFOp, arith::AddIOp,

@@ -167,14 +167,21 @@ void GraphBuilder::visitOpaque(Operation *op, Site site) {
   auto call = dyn_cast<CallOpInterface>(op);
   FunctionOpInterface callee =
       call ? getCallee(call, mesh.getSymbols()) : nullptr;
-  bool isKnownCall = callee && !callee.isExternal();
-  if (hasTensors && mesh.getNumDevices() > 1 &&
-      (call ? !isKnownCall : hasVisibleEffects(op)))
-    return (void)(fail(op->getLoc())
-                  << "cannot partition '" << op->getName()
-                  << "': it has no sharding rule and may have effects, which "
-                     "every device would repeat");
-  visitCompute(op, std::move(rule), site)->isOpaque = hasTensors && !call;
+  // Where every axis is manual, the op already is one device's.
+  bool isRepeated = hasTensors && mesh.hasFreeAxis(site.manualAxes);
+  Operation *culprit = !call                            ? findVisibleEffect(op)
+                       : callee && !callee.isExternal() ? nullptr
+                                                        : op;
+  if (isRepeated && culprit) {
+    InFlightDiagnostic diag = fail(culprit->getLoc());
+    diag << "cannot partition '" << culprit->getName() << "': it "
+         << (culprit == op ? "has no sharding rule and " : "")
+         << "may have effects, which every device would repeat";
+    if (culprit != op)
+      diag.attachNote(op->getLoc()) << "in this '" << op->getName() << "'";
+    return;
+  }
+  visitCompute(op, std::move(rule), site)->isOpaque = isRepeated && !call;
 }
 
 void GraphBuilder::visit(Operation *op, Site site) {

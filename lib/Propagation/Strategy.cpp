@@ -66,7 +66,15 @@ void StrategySpace::legalize(Assignment &assignment) const {
     }
   }
 
-  assignment.pending &= rule.linearIn.empty() ? 0 : ~assignment.getSplitAxes();
+  // A layout has one kind of pending reduction.
+  bool reducesOtherwise =
+      getReductionAxes(assignment) &&
+      llvm::any_of(rule.results, [](const TensorMap &result) {
+        return result.reduction != Partial::Sum;
+      });
+  assignment.pending &= rule.linearIn.empty() || reducesOtherwise
+                            ? 0
+                            : ~assignment.getSplitAxes();
   if (!assignment.pending)
     assignment.linearSet = 0;
 }
@@ -96,7 +104,7 @@ Layout StrategySpace::getLayout(const Assignment &assignment,
        llvm::is_contained(rule.linearIn[assignment.linearSet], port)))
     partial |= assignment.pending;
   layout.partial = toAxisList(partial);
-  layout.kind = tensor.reduction;
+  layout.kind = assignment.pending ? Partial::Sum : tensor.reduction;
   return layout;
 }
 
@@ -211,8 +219,9 @@ const Strategy *StrategySpace::adapt(const Strategy *base, unsigned port,
     return known;
 
   const TensorMap &tensor = rule.getPort(port);
-  AxisSet partial =
-      layout->kind == tensor.reduction ? toAxisSet(layout->partial) : 0;
+  bool canPass = layout->kind == Partial::Sum && !rule.linearIn.empty();
+  bool canMake = layout->kind == tensor.reduction;
+  AxisSet partial = canPass || canMake ? toAxisSet(layout->partial) : 0;
   AxisSet reduced = getReductionAxes(*base);
   Assignment assignment = *base;
   for (auto [dim, axes] : llvm::zip_equal(tensor.dims, layout->split)) {
@@ -223,9 +232,13 @@ const Strategy *StrategySpace::adapt(const Strategy *base, unsigned port,
   project(assignment, port, *layout);
 
   if (rule.isResult(port) || tensor.role == TensorMap::Init) {
-    assignment.remove(partial & ~reduced);
-    reduceOver(assignment, partial & ~base->pending);
-    assignment.pending = partial;
+    if (canMake) {
+      assignment.remove(partial & ~reduced);
+      reduceOver(assignment, partial & ~base->pending);
+    } else if (partial) {
+      assignment.remove(partial | reduced);
+    }
+    assignment.pending = canPass ? partial : 0;
   } else {
     auto carries = [&](ArrayRef<unsigned> set) {
       return llvm::is_contained(set, port);

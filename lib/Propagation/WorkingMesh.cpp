@@ -35,6 +35,12 @@ int64_t WorkingMesh::getNumDevices(ArrayRef<int16_t> axes) const {
   return devices;
 }
 
+bool WorkingMesh::hasFreeAxis(AxisSet manualAxes) const {
+  return llvm::any_of(llvm::seq(shape.size()), [&](size_t axis) {
+    return shape[axis] > 1 && !(manualAxes >> axis & 1);
+  });
+}
+
 const Layout *WorkingMesh::unique(Layout layout) {
   llvm::sort(layout.partial);
   if (layout.partial.empty())

@@ -31,6 +31,8 @@ public:
 
   int64_t getNumDevices(ArrayRef<int16_t> axes) const;
   int64_t getNumDevices() const { return llvm::product_of(shape); }
+  /// Whether an axis outside `manualAxes` has several devices.
+  bool hasFreeAxis(AxisSet manualAxes) const;
 
   const Layout *unique(Layout layout);
   const Layout *getReplicated(int64_t rank);

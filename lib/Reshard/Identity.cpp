@@ -10,7 +10,8 @@ static TypedAttr getFloatIdentity(Partial kind, FloatType type) {
   const llvm::fltSemantics &semantics = type.getFloatSemantics();
   switch (kind) {
   case Partial::Sum:
-    return FloatAttr::get(type, 0.0);
+    // Adding +0 would turn -0 into +0.
+    return FloatAttr::get(type, -0.0);
   case Partial::Product:
     return FloatAttr::get(type, 1.0);
   case Partial::Max:

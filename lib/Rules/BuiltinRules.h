@@ -32,7 +32,8 @@ llvm::SmallBitVector getDroppedDims(ArrayRef<int64_t> sizes,
                                     RankedTensorType slice);
 
 /// Returns the reduction that finds the one device's element among the other
-/// devices' identities, if elements of this type have one.
+/// devices' identities, if elements of this type have one. For floats it is no
+/// sum: that could stay pending, and the zeros would be divided or scaled.
 std::optional<Partial> getLookupReduction(Type elementType);
 
 } // namespace mlir::mesh

@@ -196,7 +196,9 @@ void mesh::populateRule(FactorRule &rule, MatmulOp op) {
 std::optional<Partial> mesh::getLookupReduction(Type elementType) {
   if (elementType.isInteger(1))
     return Partial::BitwiseOr;
-  if (elementType.isSignlessIntOrIndexOrFloat())
+  if (elementType.isSignlessIntOrIndex())
     return Partial::Sum;
+  if (elementType.isFloat())
+    return Partial::Max;
   return std::nullopt;
 }

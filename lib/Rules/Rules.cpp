@@ -1,6 +1,7 @@
 #include "lib/Rules/Rules.h"
 
 #include "lib/Analysis/Linearity.h"
+#include "lib/Reshard/Identity.h"
 #include "lib/Rules/BuiltinRules.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Interfaces/CallInterfaces.h"
@@ -36,7 +37,7 @@ FactorRule mesh::getWholeRule(Operation *op) {
   return ::getWholeRule(op, getTensorUses(op));
 }
 
-bool mesh::hasVisibleEffects(Operation *op) {
+Operation *mesh::findVisibleEffect(Operation *op) {
   auto isVisible = [](Operation *nested) {
     if (nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
         nested->hasTrait<OpTrait::IsTerminator>() ||
@@ -46,12 +47,12 @@ bool mesh::hasVisibleEffects(Operation *op) {
     auto effects = dyn_cast<MemoryEffectOpInterface>(nested);
     return !effects || effects.hasEffect<MemoryEffects::Write>();
   };
-  return op
-      ->walk([&](Operation *nested) {
-        return isVisible(nested) ? WalkResult::interrupt()
-                                 : WalkResult::advance();
-      })
-      .wasInterrupted();
+  Operation *found = nullptr;
+  op->walk([&](Operation *nested) {
+    if (!found && isVisible(nested))
+      found = nested;
+  });
+  return found;
 }
 
 /// A collective in a manual region treats each index of the dimensions that it
@@ -93,7 +94,7 @@ static bool populateBuiltinRule(FactorRule &rule, Operation *op) {
             tensor::InsertOp, tensor::InsertSliceOp, tensor::PadOp,
             tensor::ReshapeOp>([&](auto op) { populateRule(rule, op); })
       .Case([&](linalg::LinalgOp op) {
-        known = op.hasPureTensorSemantics() && !hasVisibleEffects(op);
+        known = op.hasPureTensorSemantics() && !findVisibleEffect(op);
         if (known)
           populateRule(rule, op);
       })
@@ -117,7 +118,7 @@ static bool populateBuiltinRule(FactorRule &rule, Operation *op) {
           [&](auto) { rule.shareAllDims(); })
       .Case<tensor::FromElementsOp>([](auto) {})
       .Default([&](auto) {
-        known = op->hasTrait<OpTrait::Elementwise>() && !hasVisibleEffects(op);
+        known = op->hasTrait<OpTrait::Elementwise>() && !findVisibleEffect(op);
         if (known)
           rule.shareAllDims();
       });
@@ -150,22 +151,36 @@ static void findLinearSets(FactorRule &rule, Operation *op,
   }
 }
 
+/// Contributions need an identity, to stand for padding and for all but one
+/// device's init. Tensors of vectors, for example, have none.
+static bool canBePending(const TensorMap &tensor) {
+  return getIdentity(tensor.reduction, tensor.type.getElementType()) != nullptr;
+}
+
 std::optional<FactorRule> mesh::getFactorRule(Operation *op) {
   SmallVector<OpOperand *> uses = getTensorUses(op);
   FactorRule rule = ::getWholeRule(op, uses);
-  if (auto provider = dyn_cast<FactorRuleOpInterface>(op)) {
+  auto provider = dyn_cast<FactorRuleOpInterface>(op);
+  if (provider) {
     provider.populateFactorRule(rule);
     for (Factor &factor : rule.factors)
       factor.evenOnly = true;
+  } else if (!populateBuiltinRule(rule, op)) {
+    return std::nullopt;
+  }
+
+  if (!llvm::all_of(rule.results, canBePending)) {
+    for (Factor &factor : rule.factors)
+      if (factor.kind == Factor::Reduction)
+        factor.kind = Factor::Whole;
+    rule.linearIn.clear();
     return rule;
   }
-  if (!populateBuiltinRule(rule, op))
-    return std::nullopt;
-  bool sums = llvm::all_of(rule.results, [](const TensorMap &result) {
-    return result.reduction == Partial::Sum &&
-           !result.type.getElementType().isInteger(1);
+  bool hasBools = llvm::any_of(rule.results, [](const TensorMap &result) {
+    return result.type.getElementType().isInteger(1);
   });
-  if (sums && !rule.results.empty() && !isa<CollectiveOpInterface, PCastOp>(op))
+  if (!provider && !hasBools && !rule.results.empty() &&
+      !isa<CollectiveOpInterface, PCastOp>(op))
     findLinearSets(rule, op, uses);
   return rule;
 }

@@ -15,8 +15,9 @@ FactorRule getWholeRule(Operation *op);
 /// Returns the rule for `op`, if it has one.
 std::optional<FactorRule> getFactorRule(Operation *op);
 
-/// Whether running `op` once on each device would be seen from outside.
-bool hasVisibleEffects(Operation *op);
+/// Returns `op` or an op in it that would be seen from outside if each device
+/// ran it, or else null.
+Operation *findVisibleEffect(Operation *op);
 
 /// Remembers the rules of linalg ops, which the layers of a model repeat. The
 /// ops that it is asked about must not change while it lives.
