@@ -1,6 +1,7 @@
 meshir_add_library(MeshSimplify
   CollectivePatterns.cpp
   LowerProcessIndex.cpp
+  MergeEqualOps.cpp
   ReductionPatterns.cpp
   Simplify.cpp
   UnitDimPatterns.cpp

@@ -1,11 +1,10 @@
 #include "dialect/mesh/PerDevice.h"
+#include "lib/Simplify/MergeEqualOps.h"
 #include "lib/Simplify/Passes.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Dominance.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::mesh {
@@ -67,9 +66,7 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
     // Each rewrite keeps the program right, so stopping short is no failure.
     (void)applyPatternsGreedily(module, patterns, config);
     // Work that is done twice would be communicated twice.
-    IRRewriter rewriter(&getContext());
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, module);
+    mergeEqualOps(module);
     if (mergeEqualCollectives(module))
       (void)applyPatternsGreedily(module, patterns, config);
 
