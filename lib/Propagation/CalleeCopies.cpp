@@ -5,7 +5,9 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-/// Calls can nest so that inlining them all would take exponential space.
+/// Calls can nest so that a copy for each path would take exponential space.
+/// The copies stay within a multiple of one for each call that is written.
+static constexpr int64_t kMaxGrowth = 64;
 static constexpr int64_t kMaxCopiedOps = 200'000;
 
 static void redirect(CallOpInterface call, FunctionOpInterface callee) {
@@ -45,7 +47,10 @@ CalleeCopies::CalleeCopies(Scope &scope, SymbolTable &symbols)
     }
   }
 
-  int64_t budget = kMaxCopiedOps;
+  int64_t budget = 0;
+  for (auto [callee, count] : numCalls)
+    budget += kMaxGrowth * count * sizes.lookup(callee);
+  budget = std::min(budget, kMaxCopiedOps);
   for (size_t i = 0; i < instances.size(); ++i) {
     FunctionOpInterface caller = instances[i].function;
     caller->walk([&](CallOpInterface call) {
