@@ -12,13 +12,13 @@ from meshir._build_manual import build_manual
 from meshir._errors import Error
 from meshir._mesh import Mesh, PartitionSpec
 from meshir.mlir import ir
-from meshir.mlir._mlir_libs._meshir import (  # noqa: F401
+from meshir.mlir._mlir_libs._meshir import (
     ManualStateAttr,
     ManualTypeAttr,
     MeshShardingAttr,
     PartialAttr,
 )
-from meshir.mlir.dialects._mesh_ops_gen import (  # noqa: F401
+from meshir.mlir.dialects._mesh_ops_gen import (
     AllGatherOp,
     AllReduceOp,
     AllSliceOp,
@@ -43,6 +43,71 @@ from meshir.mlir.dialects._mesh_ops_gen import (  # noqa: F401
     WrapIndexOp,
     YieldOp,
 )
+
+__all__ = [
+    "AllGatherOp",
+    "AllReduceOp",
+    "AllSliceOp",
+    "AllToAllOp",
+    "BroadcastOp",
+    "ClusterOp",
+    "ClusterShapeOp",
+    "GatherOp",
+    "ManualOp",
+    "ManualStateAttr",
+    "ManualTypeAttr",
+    "MatmulOp",
+    "MeshShardingAttr",
+    "PCastOp",
+    "PartialAttr",
+    "PermuteOp",
+    "ProcessLinearIndexOp",
+    "ProcessMultiIndexOp",
+    "RecvOp",
+    "ReduceOp",
+    "ReduceScatterOp",
+    "ScatterOp",
+    "SendOp",
+    "ShardOp",
+    "ShiftOp",
+    "WrapIndexOp",
+    "YieldOp",
+    "all_gather",
+    "all_reduce",
+    "all_slice",
+    "all_to_all",
+    "broadcast",
+    "cluster",
+    "cluster_shape",
+    "gather",
+    "manual",
+    "matmul",
+    "pcast",
+    "permute",
+    "process_linear_index",
+    "process_multi_index",
+    "recv",
+    "reduce",
+    "reduce_scatter",
+    "scatter",
+    "send",
+    "shard",
+    "shift",
+    "wrap_index",
+    "yield_",
+]
+# These are only imported here, but `import *` gave them in a release.
+__all__ += [
+    "Any",
+    "Callable",
+    "Error",
+    "Mesh",
+    "PartitionSpec",
+    "Sequence",
+    "TypeAlias",
+    "build_manual",
+    "ir",
+]
 
 _Mesh: TypeAlias = ClusterOp | str
 _Axes: TypeAlias = Sequence[int | str] | int | str

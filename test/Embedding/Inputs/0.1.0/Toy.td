@@ -1,0 +1,16 @@
+include "lib/Rules/FactorRuleInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Toy_Dialect : Dialect {
+  let name = "toy";
+  let cppNamespace = "::toy";
+}
+
+def Toy_MatvecOp : Op<Toy_Dialect, "matvec",
+    [Pure, DeclareOpInterfaceMethods<FactorRuleOpInterface>]> {
+  let summary = "Multiplies a matrix by a vector";
+  let arguments = (ins 2DTensorOf<[F32]>:$matrix, 1DTensorOf<[F32]>:$vector);
+  let results = (outs 1DTensorOf<[F32]>:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}

@@ -1,0 +1,175 @@
+#loc = loc("released_programs.py":176:0)
+#loc2 = loc("released_programs.py":63:0)
+#loc3 = loc("released_programs.py":64:0)
+#loc4 = loc("released_programs.py":65:0)
+#loc5 = loc("released_programs.py":66:0)
+#map = affine_map<(d0, d1) -> (d0, d1)>
+#map1 = affine_map<(d0, d1) -> (d1)>
+#map2 = affine_map<() -> ()>
+module {
+  mesh.cluster @mesh(shape = 2x3, names = ["x", "y"]) loc(#loc)
+  func.func @loops(%arg0: tensor<3x4xf32> {mesh.global_type = tensor<5x4xf32>, mesh.sharding = #mesh.shard<@mesh, [[0]]>} loc("released_programs.py":176:0), %arg1: tensor<3x2x4xf32> {mesh.global_type = tensor<3x4x4xf32>, mesh.sharding = #mesh.shard<@mesh, [[], [1]]>} loc("released_programs.py":176:0)) -> (tensor<3x2xf32> {mesh.global_type = tensor<5x4xf32>, mesh.sharding = #mesh.shard<@mesh, [[0], [1]]>}, tensor<2x2xf32> {mesh.global_type = tensor<3x4xf32>, mesh.sharding = #mesh.shard<@mesh, [[0], [1]]>}) attributes {mesh.per_device = @mesh} {
+    %cst = arith.constant 2.000000e+00 : f32 loc(#loc1)
+    %cst_0 = arith.constant 5.000000e+02 : f32 loc(#loc1)
+    %c4_i64 = arith.constant 4 : i64 loc(#loc1)
+    %c5_i64 = arith.constant 5 : i64 loc(#loc1)
+    %c0_i64 = arith.constant 0 : i64 loc(#loc1)
+    %cst_1 = arith.constant 1.000000e+00 : f32 loc(#loc1)
+    %c5 = arith.constant 5 : index loc(#loc1)
+    %cst_2 = arith.constant 5.000000e+00 : f32 loc(#loc1)
+    %c4 = arith.constant 4 : index loc(#loc1)
+    %c2 = arith.constant 2 : index loc(#loc1)
+    %cst_3 = arith.constant 0.000000e+00 : f32 loc(#loc1)
+    %c0 = arith.constant 0 : index loc(#loc1)
+    %c3 = arith.constant 3 : index loc(#loc1)
+    %c1 = arith.constant 1 : index loc(#loc1)
+    %0 = mesh.all_slice %arg0 on @mesh mesh_axes = [1] slice_axis = 0 : tensor<3x4xf32> -> tensor<1x4xf32> loc(#loc2)
+    %1 = tensor.empty() : tensor<3x2xf32> loc(#loc2)
+    %2 = linalg.fill ins(%cst_3 : f32) outs(%1 : tensor<3x2xf32>) -> tensor<3x2xf32> loc(#loc2)
+    %3:2 = scf.for %arg2 = %c0 to %c3 step %c1 iter_args(%arg3 = %0, %arg4 = %2) -> (tensor<1x4xf32>, tensor<3x2xf32>) {
+      %extracted_slice_7 = tensor.extract_slice %arg1[%arg2, 0, 0] [1, 2, 4] [1, 1, 1] : tensor<3x2x4xf32> to tensor<1x2x4xf32> loc(#loc2)
+      %collapsed_8 = tensor.collapse_shape %extracted_slice_7 [[0, 1], [2]] : tensor<1x2x4xf32> into tensor<2x4xf32> loc(#loc2)
+      %19 = tensor.empty() : tensor<1x6xf32> loc(#loc2)
+      %20 = linalg.fill ins(%cst_3 : f32) outs(%19 : tensor<1x6xf32>) -> tensor<1x6xf32> loc(#loc2)
+      %inserted_slice_9 = tensor.insert_slice %arg3 into %20[0, 0] [1, 4] [1, 1] : tensor<1x4xf32> into tensor<1x6xf32> loc(#loc2)
+      %21 = mesh.all_to_all %inserted_slice_9 on @mesh mesh_axes = [1] split_axis = 1 concat_axis = 0 {mesh.reason = "operand 0 is [(x, y), -], needed [x, y]"} : tensor<1x6xf32> -> tensor<3x2xf32> loc(#loc2)
+      %22 = tensor.empty() : tensor<3x4xf32> loc(#loc2)
+      %23 = linalg.fill ins(%cst_3 : f32) outs(%22 : tensor<3x4xf32>) -> tensor<3x4xf32> loc(#loc2)
+      %24 = mesh.process_multi_index on @mesh axes = [1] : index loc(#loc2)
+      %25 = arith.muli %24, %c2 : index loc(#loc2)
+      %26 = arith.subi %c4, %25 : index loc(#loc2)
+      %27 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%21 : tensor<3x2xf32>) outs(%1 : tensor<3x2xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":63:0), %out: f32 loc("released_programs.py":63:0)):
+        %40 = linalg.index 1 : index loc(#loc2)
+        %41 = arith.cmpi slt, %40, %26 : index loc(#loc2)
+        %42 = arith.select %41, %in, %cst_3 : f32 loc(#loc2)
+        linalg.yield %42 : f32 loc(#loc2)
+      } -> tensor<3x2xf32> loc(#loc2)
+      %28 = tensor.empty() : tensor<2x4xf32> loc(#loc2)
+      %29 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%collapsed_8 : tensor<2x4xf32>) outs(%28 : tensor<2x4xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":63:0), %out: f32 loc("released_programs.py":63:0)):
+        %40 = linalg.index 0 : index loc(#loc2)
+        %41 = arith.cmpi slt, %40, %26 : index loc(#loc2)
+        %42 = arith.select %41, %in, %cst_3 : f32 loc(#loc2)
+        linalg.yield %42 : f32 loc(#loc2)
+      } -> tensor<2x4xf32> loc(#loc2)
+      %30 = mesh.matmul %27, %29, %23 contracting = [1] x [0] : (tensor<3x2xf32>, tensor<2x4xf32>, tensor<3x4xf32>) -> tensor<3x4xf32> loc(#loc2)
+      %31 = mesh.reduce_scatter %30 on @mesh mesh_axes = [1] scatter_axis = 0 {mesh.reason = "contraction over `y`"} : tensor<3x4xf32> -> tensor<1x4xf32> loc(#loc2)
+      %32 = tensor.empty() : tensor<1x4xf32> loc(#loc2)
+      %33 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%31 : tensor<1x4xf32>) outs(%32 : tensor<1x4xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":63:0), %out: f32 loc("released_programs.py":63:0)):
+        %40 = arith.remf %in, %cst_2 : f32 loc(#loc2)
+        %41 = arith.cmpf une, %40, %cst_3 : f32 loc(#loc2)
+        %42 = arith.cmpf olt, %40, %cst_3 : f32 loc(#loc2)
+        %43 = arith.andi %41, %42 : i1 loc(#loc2)
+        %44 = arith.addf %40, %cst_2 : f32 loc(#loc2)
+        %45 = arith.select %43, %44, %40 : f32 loc(#loc2)
+        %46 = math.copysign %45, %cst_2 : f32 loc(#loc2)
+        linalg.yield %46 : f32 loc(#loc2)
+      } -> tensor<1x4xf32> loc(#loc2)
+      %34 = tensor.empty() : tensor<2xf32> loc(#loc2)
+      %35 = linalg.fill ins(%cst_3 : f32) outs(%34 : tensor<2xf32>) -> tensor<2xf32> loc(#loc2)
+      %36 = mesh.process_multi_index on @mesh axes = [0] : index loc(#loc2)
+      %37 = arith.muli %36, %c3 : index loc(#loc2)
+      %38 = arith.subi %c5, %37 : index loc(#loc2)
+      %39 = linalg.generic {indexing_maps = [#map, #map1], iterator_types = ["reduction", "parallel"]} ins(%21 : tensor<3x2xf32>) outs(%35 : tensor<2xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":63:0), %out: f32 loc("released_programs.py":63:0)):
+        %40 = linalg.index 0 : index loc(#loc2)
+        %41 = arith.cmpi slt, %40, %38 : index loc(#loc2)
+        %42 = arith.select %41, %in, %cst_3 : f32 loc(#loc2)
+        %43 = arith.addf %42, %out : f32 loc(#loc2)
+        linalg.yield %43 : f32 loc(#loc2)
+      } -> tensor<2xf32> loc(#loc2)
+      %expanded = tensor.expand_shape %39 [[0, 1]] output_shape [1, 2] : tensor<2xf32> into tensor<1x2xf32> loc(#loc2)
+      %inserted_slice_10 = tensor.insert_slice %expanded into %arg4[%arg2, 0] [1, 2] [1, 1] : tensor<1x2xf32> into tensor<3x2xf32> loc(#loc2)
+      scf.yield %33, %inserted_slice_10 : tensor<1x4xf32>, tensor<3x2xf32> loc(#loc2)
+    } loc(#loc2)
+    %4 = mesh.all_gather %3#0 on @mesh mesh_axes = [0, 1] gather_axis = 0 {mesh.reason = "operand 3 is [(x, y), -], needed [-, -]"} : tensor<1x4xf32> -> tensor<6x4xf32> loc(#loc3)
+    %extracted_slice = tensor.extract_slice %4[0, 0] [5, 4] [1, 1] : tensor<6x4xf32> to tensor<5x4xf32> loc(#loc3)
+    %5 = scf.for %arg2 = %c0 to %c3 step %c1 iter_args(%arg3 = %extracted_slice) -> (tensor<5x4xf32>) {
+      %19 = arith.index_cast %arg2 : index to i64 loc(#loc3)
+      %extracted_slice_7 = tensor.extract_slice %arg3[0, 0] [1, 4] [1, 1] : tensor<5x4xf32> to tensor<1x4xf32> loc(#loc3)
+      %20 = tensor.empty() : tensor<1x4xf32> loc(#loc3)
+      %21 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%extracted_slice_7 : tensor<1x4xf32>) outs(%20 : tensor<1x4xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":64:0), %out: f32 loc("released_programs.py":64:0)):
+        %30 = arith.addf %in, %cst_1 : f32 loc(#loc3)
+        linalg.yield %30 : f32 loc(#loc3)
+      } -> tensor<1x4xf32> loc(#loc3)
+      %22 = tensor.empty() : tensor<i64> loc(#loc3)
+      %23 = linalg.fill ins(%19 : i64) outs(%22 : tensor<i64>) -> tensor<i64> loc(#loc3)
+      %extracted_8 = tensor.extract %23[] : tensor<i64> loc(#loc3)
+      %24 = arith.cmpi slt, %extracted_8, %c0_i64 : i64 loc(#loc3)
+      %25 = arith.addi %extracted_8, %c5_i64 : i64 loc(#loc3)
+      %26 = arith.select %24, %25, %extracted_8 : i64 loc(#loc3)
+      %27 = arith.maxsi %26, %c0_i64 : i64 loc(#loc3)
+      %28 = arith.minsi %27, %c4_i64 : i64 loc(#loc3)
+      %29 = arith.index_cast %28 : i64 to index loc(#loc3)
+      %inserted_slice_9 = tensor.insert_slice %21 into %arg3[%29, 0] [1, 4] [1, 1] : tensor<1x4xf32> into tensor<5x4xf32> loc(#loc3)
+      scf.yield %inserted_slice_9 : tensor<5x4xf32> loc(#loc3)
+    } loc(#loc3)
+    %6 = scf.while (%arg2 = %5) : (tensor<5x4xf32>) -> tensor<5x4xf32> {
+      %19 = tensor.empty() : tensor<f32> loc(#loc4)
+      %20 = linalg.fill ins(%cst_3 : f32) outs(%19 : tensor<f32>) -> tensor<f32> loc(#loc4)
+      %reduced = linalg.reduce ins(%arg2 : tensor<5x4xf32>) outs(%20 : tensor<f32>) dimensions = [0, 1] 
+        (%in: f32 loc("released_programs.py":65:0), %init: f32 loc("released_programs.py":65:0)) {
+          %23 = arith.addf %in, %init : f32 loc(#loc4)
+          linalg.yield %23 : f32 loc(#loc4)
+        } loc(#loc4)
+      %21 = tensor.empty() : tensor<i1> loc(#loc4)
+      %22 = linalg.generic {indexing_maps = [#map2, #map2], iterator_types = []} ins(%reduced : tensor<f32>) outs(%21 : tensor<i1>) {
+      ^bb0(%in: f32 loc("released_programs.py":65:0), %out: i1 loc("released_programs.py":65:0)):
+        %23 = arith.cmpf olt, %in, %cst_0 : f32 loc(#loc4)
+        linalg.yield %23 : i1 loc(#loc4)
+      } -> tensor<i1> loc(#loc4)
+      %extracted_7 = tensor.extract %22[] : tensor<i1> loc(#loc4)
+      scf.condition(%extracted_7) %arg2 : tensor<5x4xf32> loc(#loc4)
+    } do {
+    ^bb0(%arg2: tensor<5x4xf32> loc("released_programs.py":65:0)):
+      %19 = tensor.empty() : tensor<5x4xf32> loc(#loc4)
+      %20 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%arg2 : tensor<5x4xf32>) outs(%19 : tensor<5x4xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":65:0), %out: f32 loc("released_programs.py":65:0)):
+        %22 = arith.mulf %in, %cst : f32 loc(#loc4)
+        linalg.yield %22 : f32 loc(#loc4)
+      } -> tensor<5x4xf32> loc(#loc4)
+      %21 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%20 : tensor<5x4xf32>) outs(%19 : tensor<5x4xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":65:0), %out: f32 loc("released_programs.py":65:0)):
+        %22 = arith.addf %in, %cst_1 : f32 loc(#loc4)
+        linalg.yield %22 : f32 loc(#loc4)
+      } -> tensor<5x4xf32> loc(#loc4)
+      scf.yield %21 : tensor<5x4xf32> loc(#loc4)
+    } loc(#loc4)
+    %extracted_slice_4 = tensor.extract_slice %6[0, 0] [1, 1] [1, 1] : tensor<5x4xf32> to tensor<1x1xf32> loc(#loc5)
+    %collapsed = tensor.collapse_shape %extracted_slice_4 [] : tensor<1x1xf32> into tensor<f32> loc(#loc5)
+    %7 = tensor.empty() : tensor<i1> loc(#loc5)
+    %8 = linalg.generic {indexing_maps = [#map2, #map2], iterator_types = []} ins(%collapsed : tensor<f32>) outs(%7 : tensor<i1>) {
+    ^bb0(%in: f32 loc("released_programs.py":66:0), %out: i1 loc("released_programs.py":66:0)):
+      %19 = arith.cmpf ogt, %in, %cst_3 : f32 loc(#loc5)
+      linalg.yield %19 : i1 loc(#loc5)
+    } -> tensor<i1> loc(#loc5)
+    %extracted = tensor.extract %8[] : tensor<i1> loc(#loc5)
+    %9 = tensor.empty() : tensor<6x4xf32> loc(#loc5)
+    %10 = linalg.fill ins(%cst_3 : f32) outs(%9 : tensor<6x4xf32>) -> tensor<6x4xf32> loc(#loc5)
+    %inserted_slice = tensor.insert_slice %6 into %10[0, 0] [5, 4] [1, 1] : tensor<5x4xf32> into tensor<6x4xf32> loc(#loc5)
+    %11 = mesh.all_slice %inserted_slice on @mesh mesh_axes = [0] slice_axis = 0 : tensor<6x4xf32> -> tensor<3x4xf32> loc(#loc5)
+    %12 = tensor.empty() : tensor<3x6xf32> loc(#loc5)
+    %13 = linalg.fill ins(%cst_3 : f32) outs(%12 : tensor<3x6xf32>) -> tensor<3x6xf32> loc(#loc5)
+    %inserted_slice_5 = tensor.insert_slice %11 into %13[0, 0] [3, 4] [1, 1] : tensor<3x4xf32> into tensor<3x6xf32> loc(#loc5)
+    %14 = mesh.all_slice %inserted_slice_5 on @mesh mesh_axes = [1] slice_axis = 1 : tensor<3x6xf32> -> tensor<3x2xf32> loc(#loc5)
+    %15 = scf.if %extracted -> (tensor<3x2xf32>) {
+      %19 = linalg.generic {indexing_maps = [#map, #map], iterator_types = ["parallel", "parallel"]} ins(%14 : tensor<3x2xf32>) outs(%1 : tensor<3x2xf32>) {
+      ^bb0(%in: f32 loc("released_programs.py":66:0), %out: f32 loc("released_programs.py":66:0)):
+        %20 = arith.negf %in : f32 loc(#loc5)
+        linalg.yield %20 : f32 loc(#loc5)
+      } -> tensor<3x2xf32> loc(#loc5)
+      scf.yield %19 : tensor<3x2xf32> loc(#loc5)
+    } else {
+      scf.yield %14 : tensor<3x2xf32> loc(#loc5)
+    } loc(#loc5)
+    %16 = tensor.empty() : tensor<4x2xf32> loc(#loc2)
+    %17 = linalg.fill ins(%cst_3 : f32) outs(%16 : tensor<4x2xf32>) -> tensor<4x2xf32> loc(#loc2)
+    %inserted_slice_6 = tensor.insert_slice %3#1 into %17[0, 0] [3, 2] [1, 1] : tensor<3x2xf32> into tensor<4x2xf32> loc(#loc2)
+    %18 = mesh.reduce_scatter %inserted_slice_6 on @mesh mesh_axes = [0] scatter_axis = 0 {mesh.reason = "reduction over `x`"} : tensor<4x2xf32> -> tensor<2x2xf32> loc(#loc2)
+    return %15, %18 : tensor<3x2xf32>, tensor<2x2xf32> loc(#loc)
+  } loc(#loc)
+} loc(#loc)
+#loc1 = loc(unknown)
