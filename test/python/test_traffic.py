@@ -1,25 +1,28 @@
 """What propagation achieves from the shardings of arguments and results alone."""
 
+import re
+import runpy
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import meshir as mi
 from _models import WORKLOADS, Workload, mlp
+from _pairs import CASES, measure, sample
 from meshir import Mesh, P
 
-MOST_BYTES = {
-    "MLP": 4_718_592,
-    "MLP on 2x2x2": 11_010_048,
-    "block, tensor parallel": 9_437_184,
-    "block, sequence parallel": 9_437_184,
-    "block, fully sharded": 24_772_608,
-    "mixture of experts": 2_752_512,
-    "three row-parallel products": 4_718_592,
-    "[1001,1023] @ [1023,515]": 1_548_090,
-}
+ROOT = Path(__file__).parents[2]
 MESH = Mesh((2, 3), ("x", "y"))
+
+
+def published(row):
+    """Our bytes in a row of the manual, so that a plan cannot change without its figure."""
+    page = (ROOT / "docs/performance.md").read_text()
+    (figure,) = re.findall(rf"^\| {re.escape(row)} \| \S+ \| ([\d,]+) \|", page, re.M | re.I)
+    return int(figure.replace(",", ""))
 
 
 def f32(*shape):
@@ -50,8 +53,23 @@ def test_workloads_move_few_bytes_and_share_their_work(name):
     workload = WORKLOADS[name]
     shape = tuple(workload.mesh.values())
     split, whole = report_on(workload, shape), report_on(workload, (1,) * len(shape))
-    assert split.bytes_per_device <= MOST_BYTES[name]
+    assert split.bytes_per_device == published(name)
     assert split.flops_per_device <= 1.05 * whole.flops_per_device / np.prod(shape)
+
+
+@pytest.mark.parametrize("plan", ["data", "tensor", "fully-sharded"])
+def test_a_training_step_moves_the_published_bytes(plan):
+    pytest.importorskip("jax")
+    train = SimpleNamespace(**runpy.run_path(ROOT / "examples/train.py"))
+    arguments = *train.initial_state(), *train.make_batch(np.random.default_rng(0))
+    found = train.partitioned_step(train.PLANS[plan]).trace(*arguments).report()
+    assert found.bytes_per_device == published(f"`{plan}`")
+
+
+@pytest.mark.parametrize(("mesh", "shape"), CASES)
+def test_resharding_moves_the_published_bytes(mesh, shape):
+    moved = sum(measure(mesh, shape, *pair)[0] for pair in sample(len(mesh), len(shape)))
+    assert moved == published(f"[{','.join(map(str, shape))}] on {'x'.join(map(str, mesh))}")
 
 
 def test_a_report_needs_no_devices():

@@ -2,10 +2,14 @@
 
 import itertools
 import math
+import random
 
 import meshir as mi
 
 Split = list[list[int]]
+
+CASES = [(mesh, shape) for mesh in [(2, 4), (2, 2, 2)] for shape in [(64, 64), (16, 16, 16)]]
+SAMPLE_SIZE = 100
 
 
 def shardings(mesh_rank: int, rank: int) -> list[Split]:
@@ -23,6 +27,11 @@ def shardings(mesh_rank: int, rank: int) -> list[Split]:
 
 def pairs(mesh_rank: int, rank: int) -> list[tuple[Split, ...]]:
     return list(itertools.permutations(shardings(mesh_rank, rank), 2))
+
+
+def sample(mesh_rank: int, rank: int, limit: int = SAMPLE_SIZE) -> list[tuple[Split, ...]]:
+    every = pairs(mesh_rank, rank)
+    return random.Random(0).sample(every, min(limit, len(every)))
 
 
 def measure(

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 
-def alternate(*calls: Callable[[], object], rounds: int = 15, repeats: int = 1) -> list[float]:
-    """The median seconds of each call. One round that warms up is not counted."""
+def sample(*calls: Callable[[], object], rounds: int, repeats: int = 1) -> list[tuple[float, ...]]:
+    """The seconds of each call in each round. One round that warms up is not counted."""
 
     def seconds(call: Callable[[], object]) -> float:
         start = time.perf_counter()
@@ -15,4 +15,9 @@ def alternate(*calls: Callable[[], object], rounds: int = 15, repeats: int = 1) 
         return (time.perf_counter() - start) / repeats
 
     times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+    return list(zip(*times[1:], strict=True))
+
+
+def alternate(*calls: Callable[[], object], rounds: int = 15, repeats: int = 1) -> list[float]:
+    """The median seconds of each call."""
+    return [statistics.median(times) for times in sample(*calls, rounds=rounds, repeats=repeats)]

@@ -61,15 +61,17 @@ def main() -> None:
         cells = f"{ours / 1e9:.0f} {theirs / 1e9:.0f} {ours / theirs:.2f} {ours / peak:.0%}"
         table.add_row(name, *cells.split())
     Console().print(table)
-    mean = statistics.geometric_mean(ours / theirs for ours, theirs in results.values())
-    print(f"geometric mean {mean:.2f}x; the core's FMA peak is {peak / 1e9:.0f} GFLOP/s")
+    ratios = [ours / theirs for ours, theirs in results.values()]
+    mean = statistics.geometric_mean(ratios)
+    print(f"{min(ratios):.2f}x to {max(ratios):.2f}x, with a geometric mean of {mean:.2f}x")
+    print(f"the core's FMA peak is {peak / 1e9:.0f} GFLOP/s")
 
     with threadpool_limits(1):
         ours, theirs = rates(SHAPES[0], "a @ b", np.float64)
     print(f"float64 1024x1024x1024: {ours / theirs:.2f}x")
     a, b = random(2048, 768), random(768, 3072)
     stacked, flat = alternate(*[placed_call(np.matmul, x, b) for x in (a[:, None], a)])
-    print(f"[2048,1,768] @ [768,3072]: {stacked / flat:.2f}x the time of the 2-D product")
+    print(f"[2048,1,768] @ [768,3072]: {flat / stacked:.2f}x the speed of the 2-D product")
 
 
 if __name__ == "__main__":

@@ -42,3 +42,5 @@ if __name__ == "__main__":
         process = multiprocessing.get_context("spawn").Process(target=measure, args=(name,))
         process.start()
         process.join()
+        if process.exitcode:
+            raise SystemExit(f"{name} failed")

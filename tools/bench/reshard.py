@@ -1,7 +1,6 @@
 """Bytes moved between pairs of shardings of a float32 tensor, beside XLA's."""
 
 import argparse
-import random
 
 import jax
 import numpy as np
@@ -9,10 +8,8 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
-from _pairs import Split, measure, pairs
+from _pairs import CASES, SAMPLE_SIZE, Split, measure, sample
 from _xla import traffic
-
-CASES = [(mesh, shape) for mesh in [(2, 4), (2, 2, 2)] for shape in [(64, 64), (16, 16, 16)]]
 
 
 def xla_bytes(mesh: tuple[int, ...], shape: tuple[int, ...], *splits: Split) -> int:
@@ -28,15 +25,14 @@ def xla_bytes(mesh: tuple[int, ...], shape: tuple[int, ...], *splits: Split) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=100, help="the most to sample for each row")
+    parser.add_argument("--pairs", type=int, default=SAMPLE_SIZE, help="the most for each row")
     limit = parser.parse_args().pairs
     jax.config.update("jax_num_cpu_devices", 8)
 
     table = Table("mesh", "shape", "pairs", "XLA", "meshir", "ratio", "worse", "memory")
     table.caption = "worse: pairs that move more than with XLA\nmemory: largest tensor / shard"
     for mesh, shape in CASES:
-        chosen = pairs(len(mesh), len(shape))
-        chosen = random.Random(0).sample(chosen, min(limit, len(chosen)))
+        chosen = sample(len(mesh), len(shape), limit)
         ours, held, theirs = np.transpose(
             [
                 (*measure(mesh, shape, *pair), xla_bytes(mesh, shape, *pair))

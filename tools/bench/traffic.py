@@ -1,5 +1,6 @@
 """Bytes moved per device, given shardings on arguments and results only, beside XLA's."""
 
+from jax._src.sharding import IndivisibleError  # Its public base, ValueError, would hide our bugs.
 from rich.console import Console
 from rich.table import Table
 
@@ -10,14 +11,15 @@ from _xla import traffic
 
 def main() -> None:
     table = Table("workload", "XLA", "meshir", "ratio")
-    table.caption = "XLA for CPUs runs a reduce-scatter as an all-reduce and a slice"
+    table.caption = "XLA's all-reduce and slice count as a reduce-scatter"
     for name, workload in WORKLOADS.items():
         ours = our_program(workload).report().bytes_per_device
         try:
-            theirs = traffic(their_executable(workload))
-        except ValueError:  # It refuses sizes that the mesh does not divide.
+            executable = their_executable(workload)
+        except IndivisibleError:
             table.add_row(name, "refused", f"{ours:,}")
         else:
+            theirs = traffic(executable)
             table.add_row(name, f"{theirs:,}", f"{ours:,}", f"{ours / theirs:.2f}")
     Console().print(table)
 
