@@ -8,7 +8,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 # clang-tidy reads only the C++ that differs from this revision.
 BASE ?= HEAD
 
-.PHONY: build configure demo test lint bench wheel clean
+.PHONY: build configure demo test lint bench wheel wheel-demo clean
 
 build: configure
 	cmake --build build
@@ -41,7 +41,13 @@ bench: build
 	"$(BIN)/python" tools/bench
 
 wheel: .venv/installed
-	"$(BIN)/pip" wheel --no-deps --wheel-dir dist .
+	rm -rf build/wheel
+	"$(BIN)/pip" wheel --no-deps --wheel-dir build/wheel .
+	rm -f dist/meshir-*.whl
+	"$(BIN)/auditwheel" repair --wheel-dir dist build/wheel/meshir-*.whl
+
+wheel-demo: $(if $(wildcard dist/meshir-*.whl),,wheel)
+	PYTHON="$(PYTHON)" tools/wheel-demo.sh dist/meshir-*.whl
 
 clean:
 	rm -rf build dist
