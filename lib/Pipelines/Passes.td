@@ -9,6 +9,9 @@ def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
     Runs `--mesh-propagate`, `--mesh-partition` and `--mesh-simplify`. It
     verifies the module only at the end, since verifying takes about as long as
     each of the three. Name them one by one to see or verify the IR in between.
+
+    A function that is per-device already keeps its collectives and tensor ops
+    as they are written. To rewrite those too, run `--mesh-simplify` itself.
   }];
   let options = [
     Option<"implicitCollectives", "implicit-collectives", "bool", "true",
