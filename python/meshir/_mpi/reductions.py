@@ -39,14 +39,28 @@ def find_reduction(element: str, kind: str) -> Reduction:
     if element == "i1":
         return Reduction(MPI.BOR if kind == "sum" else op, np.dtype(np.int8))
     if element not in _FLOATS:
-        signed = kind in ("max", "min")
-        return Reduction(op, np.dtype(f"{'i' if signed else 'u'}{int(element[1:]) // 8}"))
+        return _on_integers(op, kind, np.dtype(f"i{int(element[1:]) // 8}"))
     dtype = np.dtype(_FLOATS[element])
     if kind in ("max", "min"):
         return _by_order(op, dtype)
     if dtype.itemsize < 4:
         return Reduction(op, dtype, lambda x: x.astype(np.float32), lambda x: x.astype(dtype))
     return Reduction(op, dtype)
+
+
+def _on_integers(op: MPI.Op, kind: str, signed: np.dtype) -> Reduction:
+    if kind in ("umax", "umin"):
+        # Open MPI 4.1 compares some unsigned types as signed, so order them as signed ones.
+        def flip(bits: np.ndarray) -> np.ndarray:
+            return bits ^ np.iinfo(signed).min
+
+        return Reduction(op, signed, flip, flip)
+    if kind in ("max", "min"):
+        return Reduction(op, signed)
+    if kind in ("sum", "product") and signed.itemsize < 4:
+        # Open MPI's vector code saturates these instead of wrapping around.
+        return Reduction(op, signed, lambda x: x.astype(np.uint32), lambda x: x.astype(signed))
+    return Reduction(op, np.dtype(f"u{signed.itemsize}"))
 
 
 def _by_order(op: MPI.Op, dtype: np.dtype) -> Reduction:
