@@ -16,7 +16,7 @@ declare_mlir_python_sources(MeshirPythonSources)
 add_subdirectory(meshir/mlir mesh-bindings)
 
 file(GLOB bindings CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" bindings/*.cpp)
-list(REMOVE_ITEM bindings bindings/SiteInitialize.cpp)
+list(REMOVE_ITEM bindings bindings/NanobindWrappers.cpp bindings/SiteInitialize.cpp)
 declare_mlir_python_extension(MeshirPythonSources.Native
   MODULE_NAME _meshir
   ADD_TO_PARENT MeshirPythonSources
@@ -49,6 +49,13 @@ add_mlir_python_modules(python
   COMMON_CAPI_LINK_LIBS MeshirPythonCAPI)
 install(IMPORTED_RUNTIME_ARTIFACTS LLVM LIBRARY DESTINATION ${libs_dir} COMPONENT python)
 
+set(nanobind nanobind-${MLIR_BINDINGS_PYTHON_NB_DOMAIN})
+target_sources(${nanobind} PRIVATE bindings/NanobindWrappers.cpp)
+foreach(function PyImport_Import PyImport_ImportModule PyObject_GetAttr PyObject_GetAttrString
+                 PyObject_Vectorcall PyObject_VectorcallMethod)
+  target_link_options(${nanobind} PRIVATE "LINKER:--wrap=${function}")
+endforeach()
+
 set(stubs "${package_dir}/mlir/_mlir_libs")
 add_custom_command(
   OUTPUT "${stubs}/_meshir.pyi"
@@ -58,6 +65,10 @@ add_custom_command(
 add_custom_target(MeshirStubs ALL DEPENDS "${stubs}/_meshir.pyi")
 install(FILES "${stubs}/_meshir.pyi" DESTINATION ${libs_dir} COMPONENT python)
 install(DIRECTORY "${stubs}/_mlir" DESTINATION ${libs_dir} COMPONENT python)
+
+# The package tries bytecode out with the mesh-opt beside its libraries.
+file(MAKE_DIRECTORY "${stubs}")
+file(CREATE_LINK ../../../../bin/mesh-opt "${stubs}/mesh-opt" SYMBOLIC)
 
 # Links, so that an edit to the Python source needs no build.
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/meshir" meshir/*)

@@ -8,9 +8,10 @@
 using namespace mlir;
 
 MlirModule meshirReadModule(MlirContext context, MlirStringRef data,
-                            MlirStringRef name) {
+                            MlirStringRef name, MlirStringRef meshOpt) {
   llvm::MemoryBufferRef source(unwrap(data), unwrap(name));
-  return wrap(mesh::readModule(source, unwrap(context)).release());
+  return wrap(
+      mesh::readModule(source, unwrap(context), unwrap(meshOpt)).release());
 }
 
 MlirLogicalResult meshirVerifyAll(MlirOperation op) {

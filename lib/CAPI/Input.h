@@ -8,10 +8,11 @@ extern "C" {
 #endif
 
 /// Parses and verifies a user's text or bytecode, which messages call `name`.
-/// Returns null after emitting errors.
+/// `meshOpt` is the path of that tool. Returns null after emitting errors.
 MLIR_CAPI_EXPORTED MlirModule meshirReadModule(MlirContext context,
                                                MlirStringRef data,
-                                               MlirStringRef name);
+                                               MlirStringRef name,
+                                               MlirStringRef meshOpt);
 
 /// Emits every independent error in `op`, not just the first.
 MLIR_CAPI_EXPORTED MlirLogicalResult meshirVerifyAll(MlirOperation op);

@@ -1,12 +1,15 @@
 #include "lib/CAPI/Runtime.h"
 
 #include "lib/Runtime/Exchange.h"
+#include "lib/Runtime/Isolation.h"
 #include "lib/Runtime/Launcher.h"
+#include "lib/Runtime/MemoryLimit.h"
 #include "lib/Runtime/Reduce.h"
 
 using namespace mlir::mesh::runtime;
 
 static_assert(sizeof(MeshirBuffer) == sizeof(Buffer));
+static_assert(MeshirFaultInterrupt == static_cast<int>(Fault::Interrupt));
 
 namespace {
 /// Hands each collective to the caller.
@@ -66,8 +69,8 @@ void meshirLauncherCall(MeshirLauncher *launcher,
       caller->perform ? &transport : nullptr,
       [&] { return caller->isInterrupted(caller->userData); });
   if (!outcome.error.empty())
-    caller->onError({outcome.error.data(), outcome.error.size()},
-                    caller->userData);
+    caller->onError(caller->userData, static_cast<MeshirFault>(outcome.fault),
+                    {outcome.error.data(), outcome.error.size()});
   for (std::vector<Result> &results : outcome.results) {
     int64_t number = 0;
     for (Result &result : results)
@@ -77,3 +80,11 @@ void meshirLauncherCall(MeshirLauncher *launcher,
 }
 
 void meshirResultFree(void *data) { FreeBlock()(static_cast<char *>(data)); }
+
+bool meshirRunIsolated(void (*job)(void *), void *userData) {
+  return runIsolated([&] { job(userData); });
+}
+
+int64_t meshirReadMemoryLimit(const char *root) {
+  return readMemoryLimit(root);
+}

@@ -42,6 +42,13 @@ typedef struct {
   int64_t root, source, target;
 } MeshirRequest;
 
+typedef enum {
+  MeshirFaultProgram,
+  MeshirFaultDeadlock,
+  MeshirFaultOutOfMemory,
+  MeshirFaultInterrupt
+} MeshirFault;
+
 /// How a call reaches its caller. All of these run on the calling thread.
 typedef struct {
   void *userData;
@@ -53,7 +60,7 @@ typedef struct {
   /// device, and in order for each.
   void (*onResult)(void *userData, int64_t number, void *data, int64_t rank,
                    const int64_t *shape);
-  MlirStringCallback onError;
+  void (*onError)(void *userData, MeshirFault fault, MlirStringRef message);
 } MeshirCaller;
 
 /// For a process with `numDevices` devices, from `firstDevice` on.
@@ -68,6 +75,13 @@ MLIR_CAPI_EXPORTED void meshirLauncherCall(MeshirLauncher *launcher,
                                            const MeshirBuffer *const *arguments,
                                            const MeshirCaller *caller);
 MLIR_CAPI_EXPORTED void meshirResultFree(void *data);
+
+/// Calls `job` with an ample stack and the default floating-point mode. Returns
+/// false instead if there is no memory for that.
+MLIR_CAPI_EXPORTED bool meshirRunIsolated(void (*job)(void *), void *userData);
+
+/// The bytes that this process may use, by the system's files under `root`.
+MLIR_CAPI_EXPORTED int64_t meshirReadMemoryLimit(const char *root);
 
 #ifdef __cplusplus
 }

@@ -1,13 +1,17 @@
 #include "lib/CAPI/Tools.h"
 
+#include "lib/Input/Output.h"
 #include "lib/Input/Source.h"
 #include "lib/Pipelines/Registration.h"
+#include "lib/Runtime/Isolation.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
+
+#include <csignal>
 
 using namespace mlir;
 
@@ -28,18 +32,13 @@ readInput(StringRef path, const DialectRegistry &registry,
     llvm::errs() << loc.getFilename().strref() << ':' << loc.getLine() << ':'
                  << loc.getColumn() << ": error: " << diag << '\n';
   });
-  return mesh::screenSource(*file, &context);
+  return mesh::screenSource(*file, &context, "/proc/self/exe");
 }
 
 static LogicalResult writeOutput(StringRef path, StringRef data) {
-  std::error_code error;
-  llvm::raw_fd_ostream file(path, error);
-  if (!error) {
-    file << data;
-    file.close();
-    error = file.error();
-    file.clear_error();
-  }
+  // Past a limit on the size of files, fail with a message.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::error_code error = mesh::replaceFile(path, data);
   if (error)
     llvm::WithColor::error()
         << "cannot write '" << path << "': " << error.message() << '\n';
@@ -71,8 +70,13 @@ static LogicalResult runOpt(int argc, char **argv, DialectRegistry &registry) {
 int meshirOptMain(int argc, char **argv) {
   DialectRegistry registry;
   mesh::registerDialects(registry);
+  mesh::screenBytecodeIfAsked(ArrayRef(argv, argc), registry);
   mesh::registerPasses();
-  return asMainReturnCode(runOpt(argc, argv, registry));
+  LogicalResult result = failure();
+  if (!mesh::runtime::runIsolated(
+          [&] { result = runOpt(argc, argv, registry); }))
+    llvm::WithColor::error() << "out of memory\n";
+  return asMainReturnCode(result);
 }
 
 int meshirLspServerMain(int argc, char **argv) {

@@ -1,5 +1,6 @@
 meshir_add_library(MeshInput
   Nesting.cpp
+  Output.cpp
   Source.cpp
   Trial.cpp
   Verification.cpp

@@ -46,33 +46,58 @@ static LogicalResult screenText(MemoryBufferRef source, MLIRContext *context) {
   return success();
 }
 
+/// The arguments by which `screenBytecode` asks for a trial.
+static constexpr StringLiteral kTrialFlag = "--screen-bytecode",
+                               kAnyDialect = "any-dialect",
+                               kKnownDialects = "known-dialects";
+
+/// Resources in bytecode need the alignment that a mapped file has.
+static std::unique_ptr<MemoryBuffer> copyAligned(StringRef data,
+                                                 StringRef name) {
+  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+      data.size(), name, llvm::Align(4096));
+  if (copy)
+    llvm::copy(data, copy->getBufferStart());
+  return copy;
+}
+
+static bool nestsTooDeep(MemoryBufferRef bytecode, MLIRContext *context) {
+  OwningOpRef<ModuleOp> module = parseAndVerify(bytecode, context);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (module)
+    module->print(stream, OpPrintingFlags()
+                              .assumeVerified()
+                              .enableDebugInfo()
+                              .elideLargeElementsAttrs()
+                              .elideLargeResourceString());
+  return findExcessNesting(text).has_value();
+}
+
+void mesh::screenBytecodeIfAsked(ArrayRef<char *> arguments,
+                                 const DialectRegistry &registry) {
+  if (arguments.size() != 3 || arguments[1] != kTrialFlag)
+    return;
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects(arguments[2] == kAnyDialect);
+  context.getDiagEngine().registerHandler([](Diagnostic &) {});
+  serveTrial([&](MemoryBufferRef input) {
+    return nestsTooDeep(*copyAligned(input.getBuffer(), ""), &context);
+  });
+}
+
 /// MLIR's reader trusts the counts and indices in bytecode, so damage can make
-/// it assert, loop or take all memory. Let that happen to a child process.
+/// it assert, loop or take all memory. Let that happen to another process.
 static LogicalResult screenBytecode(MemoryBufferRef source,
-                                    MLIRContext *context) {
-  auto nestsTooDeep = [&] {
-    // The child has none of the parent's threads, or use for its handlers.
-    MLIRContext scratch(context->getDialectRegistry(),
-                        MLIRContext::Threading::DISABLED);
-    scratch.allowUnregisteredDialects(context->allowsUnregisteredDialects());
-    scratch.getDiagEngine().registerHandler([](Diagnostic &) {});
-    OwningOpRef<ModuleOp> module = parseAndVerify(source, &scratch);
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    if (module)
-      module->print(stream, OpPrintingFlags()
-                                .assumeVerified()
-                                .enableDebugInfo()
-                                .elideLargeElementsAttrs()
-                                .elideLargeResourceString());
-    return findExcessNesting(text).has_value();
-  };
-  llvm::Expected<std::optional<bool>> isTooDeep =
-      runTrial(source.getBufferSize(), nestsTooDeep);
+                                    MLIRContext *context, StringRef meshOpt) {
+  StringRef dialects =
+      context->allowsUnregisteredDialects() ? kAnyDialect : kKnownDialects;
+  llvm::Expected<std::optional<bool>> isTooDeep = runTrial(
+      {meshOpt.str(), kTrialFlag.str(), dialects.str()}, source.getBuffer());
   if (!isTooDeep)
     return emitErrorAt(source, 0, context)
-           << "cannot start a process to check the bytecode: "
-           << toString(isTooDeep.takeError());
+           << "cannot start " << meshOpt
+           << " to check the bytecode: " << toString(isTooDeep.takeError());
   if (!*isTooDeep)
     return emitErrorAt(source, 0, context)
            << "the bytecode is corrupt, or nests far past the limit of "
@@ -82,25 +107,25 @@ static LogicalResult screenBytecode(MemoryBufferRef source,
 }
 
 std::unique_ptr<MemoryBuffer> mesh::screenSource(MemoryBufferRef source,
-                                                 MLIRContext *context) {
+                                                 MLIRContext *context,
+                                                 StringRef meshOpt) {
   StringRef data = source.getBuffer();
   data.consume_front("\xEF\xBB\xBF");
-  // Resources in bytecode need the alignment that a mapped file has.
-  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
-      data.size(), source.getBufferIdentifier(), llvm::Align(4096));
+  auto copy = copyAligned(data, source.getBufferIdentifier());
   if (!copy) {
     emitErrorAt(source, 0, context) << "there is no memory for the file";
     return nullptr;
   }
-  llvm::copy(data, copy->getBufferStart());
-  auto screen = isBytecode(*copy) ? screenBytecode : screenText;
-  if (failed(screen(*copy, context)))
+  if (failed(isBytecode(*copy) ? screenBytecode(*copy, context, meshOpt)
+                               : screenText(*copy, context)))
     return nullptr;
   return copy;
 }
 
 OwningOpRef<ModuleOp> mesh::readModule(MemoryBufferRef source,
-                                       MLIRContext *context) {
-  std::unique_ptr<MemoryBuffer> screened = screenSource(source, context);
+                                       MLIRContext *context,
+                                       StringRef meshOpt) {
+  std::unique_ptr<MemoryBuffer> screened =
+      screenSource(source, context, meshOpt);
   return screened ? parseAndVerify(*screened, context) : nullptr;
 }

@@ -9,13 +9,18 @@ namespace mlir::mesh {
 
 /// Returns a copy of a user's text or bytecode that is safe to give to MLIR's
 /// parser, without any byte order mark. Or else it emits an error in `context`
-/// and returns null.
+/// and returns null. Bytecode is tried out by the tool at the path `meshOpt`.
 std::unique_ptr<llvm::MemoryBuffer> screenSource(llvm::MemoryBufferRef source,
-                                                 MLIRContext *context);
+                                                 MLIRContext *context,
+                                                 StringRef meshOpt);
 
 /// Screens, parses and verifies a user's text or bytecode.
 OwningOpRef<ModuleOp> readModule(llvm::MemoryBufferRef source,
-                                 MLIRContext *context);
+                                 MLIRContext *context, StringRef meshOpt);
+
+/// If `screenSource` has started this process, does its bidding and exits.
+void screenBytecodeIfAsked(ArrayRef<char *> arguments,
+                           const DialectRegistry &registry);
 
 } // namespace mlir::mesh
 

@@ -1,17 +1,25 @@
+// Asks a yes-or-no question about some data in another process, for when
+// finding out may crash. That process is spawned: a fork would run the handlers
+// of every library in the host, and inherit the locks of its other threads.
+
 #ifndef MESHIR_LIB_INPUT_TRIAL_H
 #define MESHIR_LIB_INPUT_TRIAL_H
 
 #include "mlir/Support/LLVM.h"
 #include "llvm/Support/Error.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 #include <optional>
 
 namespace mlir::mesh {
 
-/// Runs `job` in a child process, with time and memory in proportion to
-/// `inputSize`. Returns its answer, or nothing if it crashed or ran out.
-llvm::Expected<std::optional<bool>> runTrial(size_t inputSize,
-                                             function_ref<bool()> job);
+/// Gives `input` to `command`, a program's path and arguments that make it call
+/// `serveTrial`. Returns its answer, or nothing if it crashed or ran out.
+llvm::Expected<std::optional<bool>> runTrial(ArrayRef<std::string> command,
+                                             StringRef input);
+
+/// Answers with `job`, which gets time and memory in proportion to the input.
+[[noreturn]] void serveTrial(function_ref<bool(llvm::MemoryBufferRef)> job);
 
 } // namespace mlir::mesh
 

@@ -5,8 +5,10 @@ meshir_add_library(MeshRuntime
   Device.cpp
   Exchange.cpp
   Group.cpp
+  Isolation.cpp
   Launcher.cpp
   Memory.cpp
+  MemoryLimit.cpp
   Reduce.cpp
   Team.cpp
   ThreadTransport.cpp

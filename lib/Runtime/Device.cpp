@@ -1,5 +1,7 @@
 #include "lib/Runtime/Device.h"
 
+#include "lib/Runtime/MemoryLimit.h"
+
 #include <ctime>
 
 using namespace mlir::mesh::runtime;
@@ -16,13 +18,16 @@ static std::chrono::nanoseconds getCoarseTime() {
 #endif
 }
 
-Run::Run(Transport &transport, std::function<bool()> isInterrupted)
-    : transport(transport), isInterrupted(std::move(isInterrupted)),
-      lastCheck(getCoarseTime()) {}
+Run::Run(Transport &transport, int64_t numDevices,
+         std::function<bool()> isInterrupted)
+    : transport(transport), numDevices(numDevices),
+      isInterrupted(std::move(isInterrupted)), lastCheck(getCoarseTime()) {}
 
-void Run::stop(std::string reason) {
-  if (!stopped.exchange(true))
-    firstReason = std::move(reason);
+void Run::stop(Fault fault, std::string reason) {
+  if (stopped.exchange(true))
+    return;
+  firstFault = fault;
+  firstReason = std::move(reason);
 }
 
 void Run::checkInterrupt() {
@@ -33,16 +38,17 @@ void Run::checkInterrupt() {
     return;
   lastCheck = now;
   if (isInterrupted && isInterrupted())
-    stop("the run was interrupted");
+    stop(Fault::Interrupt, "the run was interrupted");
 }
 
 bool Run::account(int64_t bytes) {
-  int64_t limit = getMachineMemory();
+  int64_t limit = getMemoryLimit();
   return bytes <= limit && (usedBytes += bytes) <= limit;
 }
 
 void Device::execute(Run &run, Entry entry, const Buffer *arguments) {
   currentRun = &run;
+  commonBytes = 0;
   if (setjmp(exit) == 0) {
     if (!run.hasStopped())
       entry(this, arguments);
@@ -51,36 +57,57 @@ void Device::execute(Run &run, Entry entry, const Buffer *arguments) {
   run.transport.retire(*this);
 }
 
-void Device::fail(const std::string &message) {
-  currentRun->stop(message + " (on device " + std::to_string(index) + ")");
+void Device::fail(const std::string &message, Fault fault) {
+  currentRun->stop(fault,
+                   message + " (on device " + std::to_string(index) + ")");
 }
 
 Block Device::allocate(int64_t bytes, const char *purpose) {
   if (bytes < 0) {
-    fail(std::string("the size of ") + purpose + " overflows 64 bits");
+    fail(std::string("the size of ") + purpose + " overflows 64 bits",
+         Fault::OutOfMemory);
     return nullptr;
   }
   Block block = currentRun->account(bytes) ? allocateBlock(bytes) : nullptr;
   if (!block)
     fail("out of memory: cannot allocate " + std::to_string(bytes) +
-         " bytes for " + purpose);
+             " bytes for " + purpose,
+         Fault::OutOfMemory);
   return block;
+}
+
+Block Device::allocateOnEach(int64_t bytes, const char *purpose) {
+  int64_t numDevices = currentRun->numDevices;
+  if (bytes > getMemoryLimit() / numDevices - commonBytes) {
+    currentRun->stop(
+        Fault::OutOfMemory,
+        "out of memory: cannot allocate " + std::to_string(bytes) +
+            " bytes for " + purpose +
+            (numDevices > 1
+                 ? " on each of " + std::to_string(numDevices) + " devices"
+                 : "") +
+            "; this process may use " + std::to_string(getMemoryLimit()));
+    return nullptr;
+  }
+  commonBytes += bytes;
+  return allocate(bytes, purpose);
 }
 
 void *Device::allocateResult(int64_t number, int64_t rank, const int64_t *shape,
                              int64_t bytes) {
   if (results.size() <= static_cast<size_t>(number))
     results.resize(number + 1);
-  results[number] = {allocate(bytes, "a result"), {shape, shape + rank}};
+  results[number] = {allocateOnEach(bytes, "a result"), {shape, shape + rank}};
   return results[number].data.get();
 }
 
 void *Device::getWorkspace(int64_t bytes) {
   if (!workspace || bytes != workspaceBytes) {
     workspace.reset();
-    workspace = allocate(bytes, "intermediate values");
+    workspace = allocateOnEach(bytes, "intermediate values");
     workspaceBytes = bytes;
   } else {
+    commonBytes += bytes;
     currentRun->account(bytes);
   }
   return workspace.get();

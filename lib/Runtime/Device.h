@@ -17,17 +17,22 @@ namespace mlir::mesh::runtime {
 /// How often the calling thread asks whether the user has interrupted a run.
 constexpr std::chrono::milliseconds kPollInterval{100};
 
+/// Why a run has stopped.
+enum class Fault { Program, Deadlock, OutOfMemory, Interrupt };
+
 /// What the devices in this process share during one call.
 class Run {
 public:
   /// `isInterrupted` is only ever called on the thread that makes the Run.
-  Run(Transport &transport, std::function<bool()> isInterrupted);
+  Run(Transport &transport, int64_t numDevices,
+      std::function<bool()> isInterrupted);
 
   /// Makes every device leave at its next chance. The first reason is kept.
-  void stop(std::string reason);
+  void stop(Fault fault, std::string reason);
   bool hasStopped() const { return stopped.load(std::memory_order_relaxed); }
   /// Why the run stopped. Valid once all devices have left.
   const std::string &getReason() const { return firstReason; }
+  Fault getFault() const { return firstFault; }
 
   bool isOnCallingThread() const {
     return std::this_thread::get_id() == callingThread;
@@ -37,11 +42,12 @@ public:
   void checkInterrupt();
 
   /// Counts `bytes` as used, or as freed if negative. Returns false if the run
-  /// would outgrow the machine: the kernel may grant each device's memory
+  /// would outgrow its limit: the kernel may grant each device's memory
   /// singly, and then kill the process for touching all of it.
   bool account(int64_t bytes);
 
   Transport &transport;
+  const int64_t numDevices;
 
 private:
   std::function<bool()> isInterrupted;
@@ -50,6 +56,7 @@ private:
   std::atomic<bool> stopped{false};
   std::atomic<int64_t> usedBytes{0};
   std::string firstReason;
+  Fault firstFault = Fault::Program;
 };
 
 struct Result {
@@ -69,7 +76,7 @@ public:
   /// have anything to destroy.
   [[noreturn]] void leave() { std::longjmp(exit, 1); }
   /// Stops the run, naming this device.
-  void fail(const std::string &message);
+  void fail(const std::string &message, Fault fault = Fault::Program);
 
   /// These return null after stopping the run.
   Block allocate(int64_t bytes, const char *purpose);
@@ -85,10 +92,16 @@ public:
   const int64_t index;
 
 private:
+  /// Allocates what every device will, unless there is no room for them all.
+  /// Otherwise the first few would fill the memory before one is refused.
+  Block allocateOnEach(int64_t bytes, const char *purpose);
+
   Run *currentRun = nullptr;
   std::jmp_buf exit;
   Block workspace;
   int64_t workspaceBytes = 0;
+  /// Of the workspace and the results, so far in this call.
+  int64_t commonBytes = 0;
   std::vector<Result> results;
   std::unordered_map<void *, std::pair<Block, int64_t>> temporaries;
 };

@@ -1,5 +1,6 @@
 #include "lib/Runtime/Launcher.h"
 
+#include "lib/Runtime/Isolation.h"
 #include "lib/Runtime/Team.h"
 #include "lib/Runtime/ThreadTransport.h"
 
@@ -17,24 +18,38 @@ Launcher::Devices Launcher::takeDevices() {
   return devices;
 }
 
+// The caller's thread runs devices too, and a team's threads inherit its
+// floating-point mode.
 Outcome Launcher::call(const Buffer *const *arguments, Transport *transport,
                        std::function<bool()> isInterrupted) {
+  Outcome outcome;
+  if (!runIsolated([&] {
+        outcome = launch(arguments, transport, std::move(isInterrupted));
+      }))
+    return {"out of memory: cannot allocate a stack", Fault::OutOfMemory, {}};
+  return outcome;
+}
+
+Outcome Launcher::launch(const Buffer *const *arguments, Transport *transport,
+                         std::function<bool()> isInterrupted) {
   std::unique_ptr<Team> team = Team::acquire(numDevices);
   if (!team)
     return {"the system refuses a thread for each of " +
                 std::to_string(numDevices) + " devices",
+            Fault::OutOfMemory,
             {}};
 
   Devices devices = takeDevices();
   ThreadTransport sharedMemory(numDevices);
-  Run run(transport ? *transport : sharedMemory, std::move(isInterrupted));
+  Run run(transport ? *transport : sharedMemory, numDevices,
+          std::move(isInterrupted));
   team->run(
       numDevices,
       [&](int64_t i) { devices[i].execute(run, entry, arguments[i]); },
       [&] { run.checkInterrupt(); });
   Team::recycle(std::move(team));
   if (run.hasStopped())
-    return {run.getReason(), {}};
+    return {run.getReason(), run.getFault(), {}};
 
   Outcome outcome;
   outcome.results.reserve(numDevices);

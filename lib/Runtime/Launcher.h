@@ -10,6 +10,7 @@ namespace mlir::mesh::runtime {
 struct Outcome {
   /// Empty if the call succeeded.
   std::string error;
+  Fault fault = Fault::Program;
   /// For each device in this process, its results.
   std::vector<std::vector<Result>> results;
 };
@@ -31,6 +32,8 @@ private:
   using Devices = std::vector<Device>;
 
   Devices takeDevices();
+  Outcome launch(const Buffer *const *arguments, Transport *transport,
+                 std::function<bool()> isInterrupted);
 
   const Entry entry;
   const int64_t firstDevice, numDevices;

@@ -9,9 +9,6 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#ifdef __linux__
-#include <sys/sysinfo.h>
-#endif
 
 using namespace mlir::mesh;
 using namespace mlir::mesh::runtime;
@@ -116,16 +113,4 @@ void FreeBlock::operator()(char *data) const {
     SpareBlocks::get().add(data);
   else
     std::free(getHeader(data).allocation);
-}
-
-int64_t runtime::getMachineMemory() {
-  static const int64_t bytes = [] {
-    int64_t total = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-#ifdef __linux__
-    if (struct sysinfo info; sysinfo(&info) == 0)
-      total += info.totalswap * info.mem_unit;
-#endif
-    return total;
-  }();
-  return bytes;
 }

@@ -58,7 +58,8 @@ bool ThreadTransport::meet(Device &device, const Request &request) {
   } else {
     if (!doMatch(meeting.requests)) {
       states[device.index].waitsIn = &request;
-      device.getRun().stop("collectives do not match:" + describeDevices());
+      device.getRun().stop(Fault::Deadlock,
+                           "collectives do not match:" + describeDevices());
       states[device.index].waitsIn = nullptr;
       return false;
     }
@@ -185,7 +186,8 @@ void ThreadTransport::retire(Device &device) {
 
 void ThreadTransport::detectDeadlock(Run &run) {
   if (numRunning == 0 && numBlocked > 0 && !run.hasStopped())
-    run.stop("deadlock: no device can go on:" + describeDevices());
+    run.stop(Fault::Deadlock,
+             "deadlock: no device can go on:" + describeDevices());
 }
 
 std::string ThreadTransport::describeDevices() const {

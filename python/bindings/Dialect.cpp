@@ -194,10 +194,12 @@ inferCollectiveType(PyType &input, PyOperationBase &cluster, const Axes &axes,
 
 static nb::typed<nb::object, PyModule> readModule(PyMlirContext &context,
                                                   const nb::bytes &data,
-                                                  const std::string &name) {
+                                                  const std::string &name,
+                                                  const nb::bytes &meshOpt) {
   MlirModule module = meshirReadModule(
       context.get(), mlirStringRefCreate(data.c_str(), data.size()),
-      toMlirStringRef(name));
+      toMlirStringRef(name),
+      mlirStringRefCreate(meshOpt.c_str(), meshOpt.size()));
   if (mlirModuleIsNull(module))
     raiseError(nb::str("the input is not valid MLIR"));
   return PyModule::forModule(module).releaseObject();
@@ -230,7 +232,7 @@ void meshir::bindDialect(nb::module_ &m) {
   m.def("file_name", getFileName, "loc"_a,
         "Unlike `Location.filename`, this does not abort if it is not UTF-8.");
   m.def("read_module", readModule, "context"_a, "data"_a, "name"_a,
-        "Parses and verifies a user's text or bytecode.");
+        "mesh_opt"_a, "Parses and verifies a user's text or bytecode.");
   m.def("verify_all", verifyAll, "op"_a,
         "Emits every independent error in the op.");
 }

@@ -6,4 +6,5 @@ NB_MODULE(_meshir, m) {
   meshir::bindManual(m);
   meshir::bindRuntime(m);
   meshir::bindStructure(m);
+  meshir::bindThreads(m);
 }

@@ -10,6 +10,8 @@ void bindAnalysis(nanobind::module_ &m);
 void bindManual(nanobind::module_ &m);
 void bindRuntime(nanobind::module_ &m);
 void bindStructure(nanobind::module_ &m);
+/// Comes last, so that its translator of exceptions is asked first.
+void bindThreads(nanobind::module_ &m);
 
 } // namespace meshir
 

@@ -2,6 +2,7 @@
 #include "lib/CAPI/Jit.h"
 #include "mlir/Bindings/Python/NanobindAdaptors.h"
 #include "python/bindings/Module.h"
+#include "python/bindings/Threads.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <memory>
@@ -74,29 +75,43 @@ private:
   std::vector<Buffer> buffers;
 };
 
-struct RunFailure : std::runtime_error {
+struct ProgramFault : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+struct DeadlockFault : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+struct MemoryFault : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
 /// The state of one call, during which the GIL is released.
 struct Call {
+  void releaseGil() { thread = PyEval_SaveThread(); }
+  void acquireGil() { meshir::callPython(PyEval_RestoreThread, thread); }
+
   /// Runs `action` with the GIL. An exception cannot pass through generated
   /// code, so it is kept for when the run has stopped.
   template <typename Action>
   bool attempt(Action action) {
-    nb::gil_scoped_acquire gil;
+    acquireGil();
     try {
       action();
     } catch (...) {
       exception = std::current_exception();
     }
+    releaseGil();
     return !exception;
   }
 
   static bool perform(void *self, const MeshirRequest *request) {
     Call &call = *static_cast<Call *>(self);
-    return call.attempt(
-        [&] { call.transport(nb::cast(request, nb::rv_policy::reference)); });
+    return call.attempt([&] {
+      nb::object argument = nb::cast(request, nb::rv_policy::reference);
+      if (!nb::steal(meshir::callPython(PyObject_CallOneArg,
+                                        call.transport.ptr(), argument.ptr())))
+        throw nb::python_error();
+    });
   }
 
   static bool isInterrupted(void *self) {
@@ -114,14 +129,23 @@ struct Call {
     results[number].addResult(data, rank, shape);
   }
 
-  static void onError(MlirStringRef message, void *self) {
-    static_cast<Call *>(self)->error.assign(message.data, message.length);
+  static void onError(void *self, MeshirFault fault, MlirStringRef message) {
+    std::exception_ptr &exception = static_cast<Call *>(self)->exception;
+    if (exception)
+      return;
+    std::string text(message.data, message.length);
+    if (fault == MeshirFaultDeadlock)
+      exception = std::make_exception_ptr(DeadlockFault(text));
+    else if (fault == MeshirFaultOutOfMemory)
+      exception = std::make_exception_ptr(MemoryFault(text));
+    else
+      exception = std::make_exception_ptr(ProgramFault(text));
   }
 
   nb::handle transport;
   std::vector<Buffers> results;
-  std::string error;
   std::exception_ptr exception;
+  PyThreadState *thread = nullptr;
 };
 
 /// Machine code, and the devices of this process that run it.
@@ -153,17 +177,14 @@ public:
         table[device * numArguments + i] = buffers[device];
     }
 
-    Call call{transport, {}, {}, {}};
+    Call call{transport, {}, {}};
     MeshirCaller caller{&call, transport.is_none() ? nullptr : Call::perform,
                         Call::isInterrupted, Call::onResult, Call::onError};
-    {
-      nb::gil_scoped_release released;
-      meshirLauncherCall(launcher.get(), rows.data(), &caller);
-    }
+    call.releaseGil();
+    meshirLauncherCall(launcher.get(), rows.data(), &caller);
+    call.acquireGil();
     if (call.exception)
       std::rethrow_exception(call.exception);
-    if (!call.error.empty())
-      throw RunFailure(call.error);
     return std::move(call.results);
   }
 
@@ -181,7 +202,12 @@ static nb::ndarray<nb::numpy, uint8_t> asArray(const MeshirPieces &pieces) {
 }
 
 void meshir::bindRuntime(nb::module_ &m) {
-  nb::exception<RunFailure> registered(m, "RunFailure");
+  nb::exception<ProgramFault> program(m, "ProgramFault");
+  nb::exception<DeadlockFault> deadlock(m, "DeadlockFault");
+  nb::exception<MemoryFault> memory(m, "MemoryFault");
+
+  m.def("read_memory_limit", meshirReadMemoryLimit, "root"_a = "",
+        "The bytes that this process may use, by the files under `root`.");
 
   nb::class_<Buffers>(m, "Buffers")
       .def(nb::init<const nb::list &>(), "arrays"_a)

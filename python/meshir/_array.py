@@ -1,5 +1,6 @@
 """Arrays whose data is held by the devices of a mesh."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,15 +11,21 @@ from meshir._blocks import allocate, as_buffer, assemble, pad, place, view_buffe
 from meshir._errors import Error
 from meshir._mesh import Layout, Mesh, PartitionSpec, layout_of
 from meshir._placement import Placement, Region, axes_of, chunks, extent, overlap, whole, within
-from meshir._types import DType, ShapedArray, as_dtype, format_type
+from meshir._trace.tree import broadcast_specs, flatten, paths, unflatten
+from meshir._types import DType, ShapedArray, as_dtype, format_type, widened
 from meshir.mlir._mlir_libs._meshir import Buffers
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda self, other: compare(np.asarray(self), other)
 
 
 class ShardedArray:
     """An immutable array in the buffers of devices. `np.asarray` assembles it.
 
-    Calls return these, and take them back without a copy. Under MPI a rank holds only its own
-    shard, and all ranks must assemble an array together.
+    Calls return these, and take them back without a copy. They compare, print and convert as
+    NumPy's arrays do. Under MPI a rank holds only its own shard, and all ranks must assemble an
+    array together.
     """
 
     __slots__ = ("__weakref__", "_buffers", "_devices", "_placement", "mesh", "spec")
@@ -107,12 +114,55 @@ class ShardedArray:
     def __float__(self) -> float:
         return float(np.asarray(self))
 
+    def __complex__(self) -> complex:
+        return complex(np.asarray(self))
+
+    def __index__(self) -> int:
+        # NumPy tries this on every index, so refuse before any data moves.
+        if self.ndim or self.dtype.kind not in "iu":
+            type = format_type(self.shape, self.dtype)
+            raise TypeError(f"only an integer of rank 0 can be an index, not {type}")
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python number, as by `np.ndarray.item`."""
+        return np.asarray(self).item(*index)
+
+    def tolist(self) -> Any:
+        """Nested lists of Python numbers, as by `np.ndarray.tolist`."""
+        return np.asarray(self).tolist()
+
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __hash__ = object.__hash__
+
+    def __str__(self) -> str:
+        values = self._local_values()
+        return repr(self) if values is None else str(values)
+
+    def __format__(self, spec: str) -> str:
+        values = self._local_values()
+        if not spec:
+            return repr(self) if values is None else format(values)
+        # bfloat16 would be formatted as a string.
+        return format(np.asarray(self if values is None else values, widened(self.dtype)), spec)
+
     def __reduce__(self) -> tuple[Callable[..., "ShardedArray"], tuple[Any, ...]]:
         backend = "mpi" if self._devices.world else "threads"
         return _restore, (self.shards, self.mesh, self.spec, self.shape, backend)
 
     def __repr__(self) -> str:
         return f"ShardedArray({format_type(self.shape, self.dtype)}, {self.spec}, {self.mesh})"
+
+    def _local_values(self) -> np.ndarray | None:
+        """The whole array, unless that takes other ranks: it is common that only one prints."""
+        if not (any(self._placement.split) or self._placement.partial):
+            return self.shards[0]
+        return None if self._devices.world else np.asarray(self)
 
     def _view(self, device: int, part: Region) -> np.ndarray:
         buffer = view_buffer(self._buffers, device - self._devices.local.start, self.dtype)
@@ -125,14 +175,45 @@ def _restore(
     return ShardedArray.from_shards(shards, mesh, spec, shape, backend=backend)
 
 
-def device_put(
-    x: Any, mesh: Mesh, spec: PartitionSpec, *, backend: str | None = None
-) -> ShardedArray:
+def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> Any:
     """Copies `x` to the devices of `mesh`. Only the blocks of this process's devices are read.
 
+    `x` is an array, or dicts, lists and tuples of them, where a spec covers every array below it.
+    Under one spec, a list or tuple that NumPy would stack is one array.
     Along an unreduced axis, coordinate 0 gets the value and the others get zeros.
     """
     devices = _find_devices(mesh, backend)
+    leaves, structure = flatten(x)
+    if not _is_tree(x, leaves, spec):
+        return _put(x, mesh, spec, devices)
+    specs, arrays = broadcast_specs(spec, structure, "spec"), []
+    for path, leaf, own_spec in zip(paths(structure, "x"), leaves, specs, strict=True):
+        try:
+            arrays.append(_put(leaf, mesh, own_spec, devices))
+        except Error as error:
+            raise type(error)(f"{path}: {error.message}") from None
+    return unflatten(structure, arrays)
+
+
+def _is_tree(x: Any, leaves: list[Any], spec: Any) -> bool:
+    if not isinstance(x, list | tuple):
+        return isinstance(x, dict)
+    if isinstance(spec, list | tuple):
+        return True
+    return any(hasattr(leaf, "shape") for leaf in leaves) and _stacked_shape(x) is None
+
+
+def _stacked_shape(x: Any) -> tuple[int, ...] | None:
+    """The shape that NumPy would give `x`, if any. This reads no data."""
+    if x is None or isinstance(x, dict):
+        return None
+    if not isinstance(x, list | tuple):
+        return np.shape(x)
+    shape, *others = set(map(_stacked_shape, x)) or {()}
+    return None if shape is None or others else (len(x), *shape)
+
+
+def _put(x: Any, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
     source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
     placement = _placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
     if isinstance(source, ShardedArray):

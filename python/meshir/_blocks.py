@@ -3,16 +3,16 @@
 import contextlib
 import functools
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from meshir._errors import Error
+from meshir._errors import OutOfMemoryError, ProgramError
+from meshir._ir import isolated
 from meshir._placement import Placement, Region, extent, whole, within
 from meshir._types import DType, format_type, is_float, widened
-from meshir.mlir._mlir_libs._meshir import Buffers
+from meshir.mlir._mlir_libs._meshir import Buffers, read_memory_limit
 
 _COMBINERS = {
     "sum": np.add,
@@ -25,7 +25,6 @@ _COMBINERS = {
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
 }
-_MACHINE_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 _poison: str | None = None
 
@@ -68,13 +67,19 @@ def _identity(kind: str, dtype: DType) -> np.ndarray:
     return np.array(low if combine is np.maximum else high, operand).astype(dtype)
 
 
+@functools.cache
+def memory_limit() -> int:
+    """The bytes that this process may use: the machine's, or its control group's."""
+    return read_memory_limit()
+
+
 def allocate(shape: tuple[int, ...], dtype: DType, copies: int = 1) -> np.ndarray:
     """An array that is one of `copies`, all of which must fit into memory."""
-    if math.prod(shape) * dtype.itemsize * copies <= _MACHINE_MEMORY:
+    if math.prod(shape) * dtype.itemsize * copies <= memory_limit():
         with contextlib.suppress(MemoryError):
             return np.empty(shape, dtype)
     many = f"{copies} buffers" if copies > 1 else "a buffer"
-    raise Error(f"out of memory: cannot allocate {many} of {format_type(shape, dtype)}")
+    raise OutOfMemoryError(f"out of memory: cannot allocate {many} of {format_type(shape, dtype)}")
 
 
 def as_buffer(array: np.ndarray, dtype: DType) -> np.ndarray:
@@ -94,7 +99,7 @@ def view_buffer(buffers: Buffers, index: int, dtype: DType) -> np.ndarray:
 def check_stackable(shapes: list[tuple[int, ...]]) -> None:
     for device, shape in enumerate(shapes):
         if shape != shapes[0]:
-            raise Error(
+            raise ProgramError(
                 f"a result has shape {shapes[0]} on device 0 and {shape} on device {device}; "
                 "it must have one shape on all devices"
             )
@@ -155,11 +160,18 @@ def assemble(
     region: Region, placement: Placement, pieces: Iterable[tuple[Region, np.ndarray]]
 ) -> np.ndarray:
     """The value in `region`, from pieces of every term that lie within it."""
-    if not placement.partial:
-        result = allocate(extent(region), placement.dtype)
-        for part, piece in pieces:
-            result[within(part, region)] = piece
-        return result
+    if placement.partial:
+        return _combine(region, placement, pieces)
+    result = allocate(extent(region), placement.dtype)
+    for part, piece in pieces:
+        result[within(part, region)] = piece
+    return result
+
+
+@isolated
+def _combine(
+    region: Region, placement: Placement, pieces: Iterable[tuple[Region, np.ndarray]]
+) -> np.ndarray:
     dtype = _operand_type(placement.kind, placement.dtype)
     result = allocate(extent(region), dtype)
     result[...] = _identity(placement.kind, dtype)

@@ -1,5 +1,6 @@
 """Calls compiled programs."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +9,17 @@ import numpy as np
 
 from meshir._array import ShardedArray, as_numpy, move, placement_of, wrap
 from meshir._backend import find_devices, name_step
-from meshir._blocks import as_buffer, check_stackable, place, view_buffer
-from meshir._errors import Error
-from meshir._ir import diagnostics
+from meshir._blocks import as_buffer, check_stackable, memory_limit, place, view_buffer
+from meshir._errors import DeadlockError, Error, OutOfMemoryError, ProgramError
+from meshir._ir import diagnostics, isolated
 from meshir._mesh import Layout, Mesh, PartitionSpec
 from meshir._npy import LazyArray
 from meshir._placement import Placement, count, whole
 from meshir._signature import Port, read_signature
 from meshir._types import DType, format_type, is_float
 from meshir.mlir import ir
-from meshir.mlir._mlir_libs._meshir import Buffers, Kernel, RunFailure
+from meshir.mlir._mlir_libs import _meshir
+from meshir.mlir._mlir_libs._meshir import Buffers, Kernel
 
 
 class Executable:
@@ -27,6 +29,7 @@ class Executable:
     Several threads may call at once.
     """
 
+    @isolated
     def __init__(
         self, module: ir.Module, entry: str | None = None, backend: str | None = None
     ) -> None:
@@ -38,9 +41,11 @@ class Executable:
         local, cpu = self._devices.local, os.environ.get("MESHIR_CPU", "")
         with diagnostics(module.context, f"cannot compile @{name}"):
             self._kernel = Kernel(module, name, local.start, len(local), cpu)
+        self._result_bytes = len(local) * sum(map(_static_bytes, self._signature.results))
         if self._devices.world:
             text = str(module)
-            self._step = name_step(f"calls @{name}", name + text)
+            types = ", ".join(map(_describe, self._signature.arguments))
+            self._step = name_step(f"calls @{name}({types})", name + text)
             self._may_send = "mesh.send" in text
 
     def __call__(self, *args: Any) -> Any:
@@ -52,6 +57,7 @@ class Executable:
                 ".per_device(...) with one leading entry per device in each argument"
             )
         self._check_count(args)
+        self._check_memory()
         results = self._run([self._place(i, arg) for i, arg in enumerate(args)])
         arrays = tuple(map(self._wrap, signature.results, results))
         return arrays[0] if len(arrays) == 1 else arrays
@@ -66,6 +72,7 @@ class Executable:
 
     def _call_per_device(self, args: Sequence[Any]) -> list[ShardedArray]:
         self._check_count(args)
+        self._check_memory()
         results = self._run([self._unstack(i, arg) for i, arg in enumerate(args)])
         return list(map(self._stack, self._signature.results, results))
 
@@ -82,8 +89,20 @@ class Executable:
     def _launch(self, arguments: list[Buffers], transport: Any) -> list[Buffers]:
         try:
             return self._kernel.call(arguments, transport)
-        except RunFailure as failure:
-            raise Error(str(failure)) from None
+        except _meshir.ProgramFault as fault:
+            raise ProgramError(str(fault)) from None
+        except _meshir.DeadlockFault as fault:
+            raise DeadlockError(str(fault)) from None
+        except _meshir.MemoryFault as fault:
+            raise OutOfMemoryError(str(fault)) from None
+
+    def _check_memory(self) -> None:
+        """The runtime would find out only when it has computed what comes before the results."""
+        if self._result_bytes > memory_limit():
+            raise OutOfMemoryError(
+                f"out of memory: the results of @{self._signature.name} take "
+                f"{self._result_bytes:,} bytes, but this process may use {memory_limit():,}"
+            )
 
     def _check_count(self, args: Sequence[Any]) -> None:
         expected = len(self._signature.arguments)
@@ -157,6 +176,14 @@ class Executable:
         placement = placement_of((*mesh.shape, *shape), port.dtype, mesh, layout)
         stacked = Buffers([entry[None] for entry in entries])
         return wrap(stacked, placement, self._devices, mesh, PartitionSpec(0))
+
+
+def _static_bytes(port: Port) -> int:
+    return math.prod(size or 0 for size in port.local_shape) * port.dtype.itemsize
+
+
+def _describe(port: Port) -> str:
+    return format_type(port.placement.shape if port.placement else port.local_shape, port.dtype)
 
 
 def check_type(what: str, array: Any, shape: tuple[Any, ...], dtype: DType) -> None:

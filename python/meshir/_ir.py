@@ -1,14 +1,31 @@
 """Contexts, locations and diagnostics, as every part of the package uses them."""
 
-from collections.abc import Iterator
+import functools
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
-from meshir._errors import Error, user_frame
+from meshir._errors import ProgramError, user_frame
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
 _DIALECTS = ["arith", "cf", "func", "linalg", "math", "mesh", "scf", "tensor"]
+# Upstream advises an option that only mesh-opt has.
+_UNKNOWN_DIALECT_ADVICE = re.compile(r"If this is intended, please .*-allow-unregistered-dialect.*")
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def isolated(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Makes `function` independent of its thread's stack size and floating-point mode."""
+
+    @functools.wraps(function)
+    def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        return _meshir.call_isolated(functools.partial(function, *args, **kwargs))
+
+    return call
 
 
 def new_context() -> ir.Context:
@@ -49,7 +66,7 @@ def format_location(location: ir.Location) -> str:
 
 def _message_of(diagnostic: Any) -> str:
     try:
-        return diagnostic.message
+        return _UNKNOWN_DIALECT_ADVICE.sub("Lower that dialect away first", diagnostic.message)
     except RuntimeError:  # The bindings cannot decode it.
         return "a name here is not UTF-8; mesh-opt prints the whole message"
 
@@ -67,7 +84,7 @@ def _format_diagnostic(diagnostic: Any, severity: str = "error") -> str:
 
 @contextmanager
 def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
-    """Raises one `Error`, headed by `failure`, with all errors emitted in the block.
+    """Raises one `ProgramError`, headed by `failure`, with all errors emitted in the block.
 
     Remarks and warnings are dropped. An exception that the block raises after an error was
     emitted is taken to be its consequence, and is replaced.
@@ -91,16 +108,19 @@ def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
     finally:
         handler.detach()
     if errors:
-        raise Error("\n".join([f"{failure}:", *dict.fromkeys(errors)])) from None
+        raise ProgramError("\n".join([f"{failure}:", *dict.fromkeys(errors)])) from None
 
 
-def clone_module(module: ir.Module) -> ir.Module:
+def clone_module(
+    module: ir.Module | ir.Operation, keeps: Callable[[ir.Operation], bool] = lambda op: True
+) -> ir.Module:
     """A copy in the same context, which passes may change without touching the user's IR."""
     copy = ir.Module.create(module.operation.location)
     attributes = module.operation.attributes
     for index in range(len(attributes)):
         copy.operation.attributes[attributes[index].name] = attributes[index].attr
     end = ir.InsertionPoint(copy.body)
-    for op in module.body:
-        op.operation.clone(end)
+    for op in module.operation.regions[0].blocks[0]:
+        if keeps(op.operation):
+            op.operation.clone(end)
     return copy

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from meshir._entry import extract_entry, has_alternatives
 from meshir._errors import Error
 from meshir._files import replacing
-from meshir._ir import clone_module, diagnostics, new_context
+from meshir._ir import clone_module, diagnostics, isolated, new_context
 from meshir._subprograms import subprograms
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
@@ -25,10 +26,12 @@ def _as_path(path: str | os.PathLike[str]) -> Path:
     return Path(path)
 
 
+@isolated
 def _read(data: bytes, name: str, failure: str) -> ir.Module:
     context = new_context()
+    mesh_opt = bytes(Path(_meshir.__file__).with_name("mesh-opt"))
     with diagnostics(context, failure):
-        return _meshir.read_module(context, data, name.encode(errors="replace").decode())
+        return _meshir.read_module(context, data, name.encode(errors="replace").decode(), mesh_opt)
 
 
 class Program:
@@ -64,6 +67,7 @@ class Program:
             raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
         return cls(_read(data, os.fspath(path), f"cannot load {os.fspath(path)}"))
 
+    @isolated
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes bytecode if `path` ends in `.mlirbc`, else text with locations."""
         self.verify()
@@ -79,14 +83,17 @@ class Program:
     def module(self) -> ir.Module:
         return self._module
 
+    @isolated
     def __str__(self) -> str:
         return str(self._module)
 
+    @isolated
     def verify(self) -> None:
-        """Raises an `Error` with all diagnostics if the module is invalid."""
+        """Raises a `ProgramError` with all diagnostics if the module is invalid."""
         with diagnostics(self._module.context, "the program is invalid"):
             _meshir.verify_all(self._module.operation)
 
+    @isolated
     def run_passes(self, pipeline: str) -> "Program":
         """Runs a pipeline such as `"mesh-simplify,cse"`, with or without `builtin.module(...)`."""
         if not isinstance(pipeline, str):
@@ -103,9 +110,7 @@ class Program:
         module = clone_module(self._module)
         with diagnostics(module.context, f"{pipeline} failed"):
             manager.run(module.operation)
-        return Program(
-            module, implicit_collectives=self._implicit_collectives, backend=self._backend
-        )
+        return self._with_module(module)
 
     def partition(self) -> "Program":
         """Turns global functions into per-device ones: propagates, partitions and simplifies."""
@@ -116,13 +121,15 @@ class Program:
         """What one run of the function `entry` costs each device."""
         from meshir._report import Report
 
-        return Report(self.partition().module, entry)
+        program, entry = self._only(entry)
+        return Report(program.partition().module, entry)
 
     def compile(self, entry: str | None = None, backend: str | None = None) -> "Executable":
         """Makes machine code for the function `entry`."""
         from meshir._executable import Executable
 
-        return Executable(self.partition().module, entry, backend or self._backend)
+        program, entry = self._only(entry)
+        return Executable(program.partition().module, entry, backend or self._backend)
 
     def walk(self) -> Iterator[ir.Operation]:
         """Every operation once, in pre-order, starting with the module."""
@@ -135,3 +142,17 @@ class Program:
             pending += reversed(
                 [child.operation for region in regions for block in region for child in block]
             )
+
+    def _with_module(self, module: ir.Module) -> "Program":
+        return Program(
+            module, implicit_collectives=self._implicit_collectives, backend=self._backend
+        )
+
+    @isolated
+    def _only(self, entry: str | None) -> tuple["Program", str | None]:
+        """What `entry` needs, so that nothing else can stand in its way, and its name there."""
+        if not has_alternatives(self._module):
+            return self, entry
+        self.verify()
+        module, name = extract_entry(self._module, entry)
+        return self._with_module(module), name

@@ -11,9 +11,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from meshir._display import Displayable, printable
-from meshir._ir import diagnostics, format_location
+from meshir._entry import find_entry, symbols_of
+from meshir._ir import diagnostics, format_location, isolated
 from meshir._mesh import Axis
-from meshir._signature import find_entry, symbols_of
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
@@ -76,6 +76,7 @@ class Report(Displayable):
     peak_bytes: int
     collectives: list[Collective]
 
+    @isolated
     def __init__(self, module: ir.Module, entry: str | None = None) -> None:
         function = find_entry(module, entry)
         with diagnostics(module.context, "cannot make a report"):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import json
 import math
 import os
@@ -17,6 +18,7 @@ import numpy as np
 from meshir._array import ShardedArray, stream
 from meshir._backend import BACKENDS, resolve_backend, start_mpi
 from meshir._check import compare
+from meshir._entry import find_entry, reachable_ops, symbols_of
 from meshir._errors import Error
 from meshir._executable import Executable, check_type
 from meshir._files import replacing
@@ -24,37 +26,54 @@ from meshir._ir import format_location
 from meshir._npy import CHUNK_BYTES, LazyArray, open_npy, write_npy
 from meshir._placement import Region, extent, whole
 from meshir._program import Program
-from meshir._signature import Signature, find_entry, reachable_ops, symbols_of
+from meshir._signature import Signature
 from meshir._types import DType, format_type, is_float
 
 _MAX_PRINTED = 256
+# The compiler's advice on a dynamic mesh begins with a flag of mesh-opt.
+_BINDING_ADVICE = re.compile(
+    r"--mesh-bind-shape='mesh=(.*) shape=.*', or to mesh-run with --mesh-shape "
+)
 
 
 class _UsageError(Error):
     pass
 
 
+class _OutputError(OSError):
+    pass
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _make_parser()
     options = parser.parse_args(argv)
+    world = None
     try:
-        _run(options)
-        sys.stdout.flush()
+        backend = resolve_backend(options.backend)
+        _check_usage(options, backend)
+        # Start MPI before anything can fail: others would wait forever for a rank that never does.
+        world = start_mpi() if backend == "mpi" else None
+        _run(options, backend, is_first=world is None or world.rank == 0)
     except _UsageError as error:
         parser.error(error.message)
     except Error as error:
-        sys.stderr.write(f"mesh-run: error: {error.message}\n")
-        return 1
+        message = _BINDING_ADVICE.sub(r"--mesh-shape \1=", error.message)
     except MemoryError:
-        sys.stderr.write("mesh-run: error: out of memory\n")
-        return 1
+        message = "out of memory"
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:
+    except _OutputError as error:
         # Python would flush the stream again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    return 0
+        if error.errno == errno.EPIPE:
+            return 128 + signal.SIGPIPE
+        message = f"cannot write to standard output: {error.strerror}"
+    else:
+        return 0
+    sys.stderr.write(f"mesh-run: error: {message}\n")
+    if world:
+        world.exit_reason = message
+    return 1
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -69,7 +88,14 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--entry", metavar="NAME", help="the function to run (default: main, or the only one)")
     add("--input", metavar="X.npy", help="one file per argument (default: seeded random)", **files)
     add("--output", metavar="Y.npy", help="one file per result", **files)
-    add("--mesh-shape", metavar="2x4", type=_parse_shape, help="the sizes of a dynamic mesh")
+    add(
+        "--mesh-shape",
+        metavar="[MESH=]2x4",
+        type=_parse_shape,
+        action="append",
+        default=[],
+        help="the sizes of a dynamic mesh; repeat it for several",
+    )
     add("--backend", choices=BACKENDS, help="default: MESHIR_BACKEND, or else threads")
     add("--check", action="store_true", help="compare with the same function on one device")
     add("--report", action="store_true", help="print the cost per device; alone, do not run")
@@ -77,10 +103,11 @@ def _make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _parse_shape(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[1-9][0-9]{0,17}([x,][1-9][0-9]{0,17})*", text):
+def _parse_shape(text: str) -> tuple[str, list[str]]:
+    mesh, _, sizes = text.rpartition("=")
+    if not re.fullmatch(r"[1-9][0-9]{0,17}([x,][1-9][0-9]{0,17})*", sizes):
         raise argparse.ArgumentTypeError(f"expected positive sizes such as 2x4, not {text!r}")
-    return tuple(map(int, re.split("[x,]", text)))
+    return mesh.removeprefix("@"), re.split("[x,]", sizes)
 
 
 class _Printer:
@@ -93,25 +120,33 @@ class _Printer:
     def add(self, text: str, **fields: Any) -> None:
         self._fields |= fields
         if not (self._as_json or self._is_silent):
-            print(text, flush=True)
+            self._print(text)
 
     def finish(self) -> None:
         if self._as_json and not self._is_silent:
-            print(json.dumps(self._fields, indent=2))
+            self._print(json.dumps(self._fields, indent=2))
+
+    def _print(self, text: str) -> None:
+        try:
+            print(text, flush=True)
+        except OSError as error:
+            raise _OutputError(*error.args) from None
 
 
-def _run(options: argparse.Namespace) -> None:
-    backend = resolve_backend(options.backend)
+def _check_usage(options: argparse.Namespace, backend: str) -> None:
     if backend == "mpi" and options.file == "-":
         raise _UsageError("only one rank has standard input; give the mpi backend a file")
     if len({os.path.realpath(path) for path in options.output}) < len(options.output):
         raise _UsageError("--output names one file twice")
-    # Start MPI before anything can fail: the others would wait forever for a rank that never does.
-    is_first = backend == "threads" or start_mpi().rank == 0
+
+
+def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
     printer = _Printer(options.json, not is_first)
 
-    program = _load(options.file, options.mesh_shape)
-    entry = find_entry(program.module, options.entry).attributes["sym_name"].value
+    program, entry = _load(options.file)._only(options.entry)
+    entry = find_entry(program.module, entry).attributes["sym_name"].value
+    for mesh, sizes in dict(options.mesh_shape).items():
+        program = _bind_shape(program, mesh, sizes)
     if options.check:
         _require_global(program, entry)
     partitioned = program.partition()
@@ -126,6 +161,7 @@ def _run(options: argparse.Namespace) -> None:
     _check_count("--input", options.input, signature.name, "argument", len(signature.arguments))
     _check_count("--output", options.output, signature.name, "result", len(signature.results))
     inputs = _find_inputs(options.input, signature)
+    executable._check_memory()
     if backend == "threads":
         # Devices whose blocks interleave would each pass over the whole file.
         inputs = [array[whole(array.shape)] for array in inputs]
@@ -140,11 +176,21 @@ def _run(options: argparse.Namespace) -> None:
     printer.finish()
 
 
-def _load(path: str, mesh_shape: tuple[int, ...] | None) -> Program:
-    program = Program.parse(sys.stdin.buffer.read()) if path == "-" else Program.load(path)
-    if mesh_shape is None:
-        return program
-    return program.run_passes(f"mesh-bind-shape{{shape={','.join(map(str, mesh_shape))}}}")
+def _load(path: str) -> Program:
+    return Program.parse(sys.stdin.buffer.read()) if path == "-" else Program.load(path)
+
+
+def _bind_shape(program: Program, mesh: str, sizes: list[str]) -> Program:
+    """Without `mesh`, the one that is dynamic, or else the only one."""
+    clusters = symbols_of(program.module, "mesh.cluster")
+    dynamic = [name for name, op in clusters.items() if min(op.attributes["shape"]) < 0]
+    candidates = dynamic or list(clusters)
+    if clusters and (mesh not in clusters if mesh else len(candidates) > 1):
+        problem = f"there is no mesh @{mesh}" if mesh else "cannot tell which mesh to bind"
+        flags = (f"--mesh-shape {name}={'x'.join(sizes)}" for name in candidates)
+        raise Error(f"{problem}; give {' or '.join(flags)}")
+    name = f'mesh="{mesh}" ' if mesh else ""
+    return program.run_passes(f"mesh-bind-shape{{{name}shape={','.join(sizes)}}}")
 
 
 def _require_global(program: Program, entry: str) -> None:

@@ -1,10 +1,10 @@
-"""Finds a module's entry, and reads from it what a call takes and gives."""
+"""Reads from a module's entry what a call takes and gives."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from meshir._array import placement_of
-from meshir._errors import Error
+from meshir._entry import attribute, find_entry, reachable_ops, symbol, symbols_of
+from meshir._errors import Error, ProgramError
 from meshir._ir import format_location
 from meshir._mesh import Layout, Mesh, PartitionSpec, spec_of
 from meshir._placement import Placement
@@ -32,66 +32,29 @@ class Signature(NamedTuple):
     is_global: bool
 
 
-def symbols_of(module: ir.Module, kind: str) -> dict[str, ir.Operation]:
-    ops = (op.operation for op in module.body)
-    return {op.attributes["sym_name"].value: op for op in ops if op.name == kind}
-
-
-def find_entry(module: ir.Module, name: str | None) -> ir.Operation:
-    """The function `name`; by default `main`, or else the only one that could be meant."""
-    functions = {
-        key: op for key, op in symbols_of(module, "func.func").items() if len(op.regions[0].blocks)
-    }
-    if not functions:
-        raise Error("the program defines no function")
-    names = ", ".join(map(repr, functions))
-    if name is not None:
-        if not isinstance(name, str) or name not in functions:
-            raise Error(f"the program defines no function {name!r}; it has {names}")
-        return functions[name]
-    if "main" in functions:
-        return functions["main"]
-    candidates = [key for key, op in functions.items() if not _is_private(op)] or list(functions)
-    if len(candidates) > 1:
-        called = {_symbol(op, "callee") for f in functions.values() for op in _nested_ops(f)}
-        candidates = [key for key in candidates if key not in called]
-    if len(candidates) != 1:
-        raise Error(f"name the entry, since there is no 'main': one of {names}")
-    return functions[candidates[0]]
-
-
-def reachable_ops(module: ir.Module, function: ir.Operation) -> Iterator[ir.Operation]:
-    """The ops of `function` and of all that it calls."""
-    unseen = symbols_of(module, "func.func")
-    pending = [function]
-    while pending:
-        for op in _nested_ops(pending.pop()):
-            yield op
-            if (callee := _symbol(op, "callee")) in unseen:
-                pending.append(unseen.pop(callee))
-
-
 def read_signature(module: ir.Module, entry: str | None) -> Signature:
     """The signature of a per-device function."""
     function = find_entry(module, entry)
     name = function.attributes["sym_name"].value
     clusters = symbols_of(module, "mesh.cluster")
-    cluster = _symbol(function, "mesh.per_device")
+    cluster = symbol(function, "mesh.per_device")
     is_marked = cluster is not None
     if cluster is None:
         cluster = next(
-            filter(None, (_symbol(op, "mesh") for op in reachable_ops(module, function))), None
+            filter(None, (symbol(op, "mesh") for op in reachable_ops(module, function))), None
         )
     meshes = _Meshes(clusters)
     mesh = meshes[cluster] if cluster else Mesh((1,))
 
     def read_ports(types: Any, key: str, what: str) -> list[Port]:
-        attributes = _attribute(function, key) or [{}] * len(types)
+        attributes = attribute(function, key) or [{}] * len(types)
         try:
             return [_read_port(*port, mesh, meshes) for port in zip(types, attributes, strict=True)]
         except Error as error:
             place = format_location(function.location)
-            raise Error(f"{place}: {what} of @{name} cannot be passed: {error.message}") from None
+            raise ProgramError(
+                f"{place}: {what} of @{name} cannot be passed: {error.message}"
+            ) from None
 
     type = function.attributes["function_type"].value
     arguments = read_ports(type.inputs, "arg_attrs", "an argument")
@@ -113,11 +76,13 @@ class _Meshes(dict[str, Mesh]):
         shape = list(cluster.attributes["shape"])
         place = format_location(cluster.location)
         if min(shape) < 0:
-            raise Error(
-                f"{place}: axis {shape.index(min(shape))} of @{name} is dynamic; give its size "
-                f"with --mesh-shape or the pass mesh-bind-shape{{mesh={name} shape=...}}"
+            sizes = ["N" if size < 0 else str(size) for size in shape]
+            raise ProgramError(
+                f"{place}: axis {shape.index(min(shape))} of @{name} is dynamic; give it with "
+                f"--mesh-bind-shape='mesh={name} shape={','.join(sizes)}', "
+                f"or to mesh-run with --mesh-shape {'x'.join(sizes)}"
             )
-        names = _attribute(cluster, "names")
+        names = attribute(cluster, "names")
         self[name] = Mesh(shape, names and [axis.value for axis in names])
         return self[name]
 
@@ -146,35 +111,8 @@ def _read_port(type: ir.Type, attributes: Any, mesh: Mesh, meshes: _Meshes) -> P
         or len(global_shape) != len(shape)
         or placement.local_shape != shape
     ):
-        raise Error(f"{type} is not a shard of {attributes['mesh.global_type']} on {mesh}")
+        raise ProgramError(f"{type} is not a shard of {attributes['mesh.global_type']} on {mesh}")
     if kind == "generic" and placement.partial:
-        raise Error("a generic reduction cannot be carried out; name its kind")
+        raise ProgramError("a generic reduction cannot be carried out; name its kind")
     spec = spec_of(own_mesh, layout if kind == "sum" else layout._replace(unreduced=()))
     return Port(shape, dtype, placement, own_mesh, spec)
-
-
-def _is_private(function: ir.Operation) -> bool:
-    attributes = function.attributes
-    return "sym_visibility" in attributes and attributes["sym_visibility"].value != "public"
-
-
-def _attribute(op: ir.Operation, key: str) -> Any:
-    if key not in op.attributes:
-        return None
-    return op.attributes[key]
-
-
-def _symbol(op: ir.Operation, key: str) -> Any:
-    attribute = _attribute(op, key)
-    return attribute.value if isinstance(attribute, ir.FlatSymbolRefAttr) else None
-
-
-def _nested_ops(root: ir.Operation) -> list[ir.Operation]:
-    ops: list[ir.Operation] = []
-
-    def visit(op: ir.Operation) -> ir.WalkResult:
-        ops.append(op)
-        return ir.WalkResult.ADVANCE
-
-    root.walk(visit)
-    return ops

@@ -1,12 +1,15 @@
 """What each rank runs in test_mpi.py: `python mpi_jobs.py FUNCTION [ARGUMENT...]`."""
 
+import contextlib
 import random
 import resource
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from mpi4py import MPI
 
 import collective_cases as cases
@@ -37,6 +40,16 @@ def collectives():
     addends = mi.ShardedArray.from_shards([long[RANK]], Mesh(SIZE), P(unreduced=0), long.shape[1:])
     total = mi.jit(lambda x: x, mesh=Mesh(SIZE), out_specs=P())
     np.testing.assert_array_equal(total(addends).shards[0], long.sum(0))
+
+
+def integer_reductions():
+    """Rows are long enough for an MPI's vector code, and values cover each type's range."""
+    for element in ("i1", "i8", "i16", "i32", "i64"):
+        cases.check_all((SIZE,), [[0]], element, middle=37)
+    x = np.full((SIZE, 1 << 18), -1, np.int16)
+    t = cases.tensor(x.shape[1:], "i16")
+    total = cases.per_device(SIZE, f"(%x: {t}) -> {t}", ALL_REDUCE.replace(T, t))(x)
+    assert (total == -SIZE).all()
 
 
 def counts_past_the_limit():
@@ -73,6 +86,10 @@ def arrays():
     with ThreadPoolExecutor(3) as pool:
         for whole in pool.map(np.asarray, [own] * 9):
             assert whole.tolist() == [0, 1, 2, 3]
+    assert (own == [0, 1, 2, 3]).all()
+    loss = mi.device_put({"loss": 0.5}, mesh, P())["loss"]
+    if RANK == 0:
+        assert f"{loss:.2f} {loss} {own}" == f"0.50 0.5 {own!r}"
 
 
 def capped(*arguments):
@@ -108,6 +125,34 @@ def wrong_rank_count():
 
 def different_programs():
     all_reduce(ALL_REDUCE.replace("[0]", "[0] reduction = <max>") if RANK else ALL_REDUCE)
+
+
+def different_constants():
+    mi.jit(lambda x: x + RANK, mesh=Mesh(SIZE))(np.ones(2))
+
+
+def different_shapes():
+    mi.jit(lambda x: x + 1, mesh=Mesh(SIZE))(np.ones(2 + RANK))
+
+
+def error_classes():
+    with pytest.raises(mi.DeadlockError):
+        different_shapes()
+    with pytest.raises(mi.OutOfMemoryError):
+        mi.jit(lambda x: np.broadcast_to(x, (2**45, 2)), mesh=Mesh(SIZE))(np.ones(2))
+    assert all_reduce().sum() == 8
+
+
+def exit_during_calls():
+    run = cases.per_device(SIZE, f"(%x: {T}) -> {T}", ALL_REDUCE)
+
+    def work():
+        with contextlib.suppress(mi.Error):
+            while True:
+                run(np.ones((SIZE, 2), np.float32))
+
+    threading.Thread(target=work, daemon=True).start()
+    time.sleep(0.3 + 0.1 * RANK)
 
 
 def exception():

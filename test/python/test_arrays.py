@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import operator
 import pickle
 
 import ml_dtypes
@@ -158,3 +159,58 @@ def test_an_unknown_backend(monkeypatch):
     monkeypatch.setenv("MESHIR_BACKEND", "gpu")
     with pytest.raises(mi.Error, match="MESHIR_BACKEND must be 'threads' or 'mpi', not 'gpu'"):
         mi.device_put(X, MESH, P())
+
+
+@pytest.mark.parametrize("name", ["eq", "ne", "lt", "le", "gt", "ge"])
+@pytest.mark.parametrize("spec", SPECS, ids=str)
+def test_comparisons_are_numpys(name, spec):
+    compare, array = getattr(operator, name), mi.device_put(X, MESH, spec)
+    for other in (7, X[2], X[::-1].tolist(), mi.device_put(X[::-1], MESH, P("y"))):
+        value = np.asarray(other)
+        np.testing.assert_array_equal(compare(array, other), compare(X, value), strict=True)
+        np.testing.assert_array_equal(compare(other, array), compare(value, X), strict=True)
+    assert {array: 1, mi.device_put(X, MESH, spec): 2}[array] == 1
+
+
+@pytest.mark.parametrize("spec", [P(), P(unreduced="y")], ids=str)
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_a_loss_acts_as_a_number(spec, dtype):
+    loss = mi.device_put(dtype(0.375), MESH, spec)
+    assert loss == 0.375 and loss < 1 and not loss > loss and max(loss, 0) is loss
+    assert f"{loss:.2f} {loss:>7.1%} {loss} {loss!s}" == "0.38   37.5% 0.375 0.375"
+    assert (loss.item(), loss.tolist(), complex(loss), round(loss, 1)) == (*[0.375] * 3, 0.4)
+    with pytest.raises(TypeError, match="only an integer"):
+        range(loss)
+
+
+def test_arrays_print_and_convert_as_numpys():
+    array, count = mi.device_put(X, MESH, P("y", "x")), mi.device_put(np.uint8(3), MESH, P())
+    assert (str(array), f"{array}", array.tolist()) == (str(X), f"{X}", X.tolist())
+    assert repr(array).startswith("ShardedArray(float32[5,7]") and array.item(1, 2) == 9
+    assert f"{count:03d}" == "003" and "abcd"[count] == "d"
+    np.testing.assert_array_equal(X[mi.device_put([4, 0], MESH, P("x"))], X[[4, 0]])
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(array == array)
+
+
+def test_device_put_takes_a_tree():
+    tree = {"w": X, "layers": [(X.T, 2.0), None]}
+    specs = {"layers": [(P("y"), P()), None], "w": P(None, "x")}
+    placed = mi.device_put(tree, MESH, specs)
+    (transposed, scale), nothing = placed["layers"]
+    assert (placed["w"].spec, transposed.spec, nothing) == (P(None, "x"), P("y"), None)
+    assert (placed["w"] == X).all() and (transposed == X.T).all() and scale == 2
+    assert mi.device_put(placed, Mesh(5), P())["layers"][0][0].shards[4].shape == (7, 5)
+    assert [a.shape for a in mi.device_put((X, X[0]), MESH, P("x"))] == [(5, 7), (7,)]
+    assert [a.shape for a in mi.device_put([X, X], MESH, [P("x"), P()])] == [(5, 7)] * 2
+    with pytest.raises(mi.Error, match=r"x\['layers'\]\[0\]\[1\]: .*float64"):
+        mi.device_put(tree, MESH, P("x"))
+    with pytest.raises(mi.Error, match="spec is a dict with keys"):
+        mi.device_put(tree, MESH, {"w": P()})
+
+
+def test_a_list_that_numpy_would_stack_is_one_array():
+    assert mi.device_put([X, X], MESH, P("x")).shape == (2, 5, 7)
+    assert mi.device_put([X[0], X[1].tolist()], MESH, P("x")).shape == (2, 7)
+    with pytest.raises(mi.Error, match="x is not an array"):
+        mi.device_put([[1, 2], [3]], MESH, P())

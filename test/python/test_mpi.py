@@ -15,7 +15,11 @@ import pytest
 from faulty_programs import FAULTS
 from test_mesh_run import MATMUL
 
-MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
+MPIEXEC = (
+    os.environ.get("MESHIR_TEST_MPIEXEC")
+    or shutil.which("mpiexec", path=sysconfig.get_path("scripts"))
+    or shutil.which("mpiexec")
+)
 JOBS = str(Path(__file__).with_name("mpi_jobs.py"))
 
 pytestmark = pytest.mark.skipif(not (MPIEXEC and find_spec("mpi4py")), reason="needs MPI")
@@ -37,6 +41,9 @@ def launch(ranks, *arguments, succeeds=True):
         (2, "counts_past_the_limit"),
         (4, "arrays"),
         (2, "slow_rank"),
+        (3, "integer_reductions"),
+        (2, "exit_during_calls"),
+        (2, "error_classes"),
     ],
 )
 def test_job(ranks, job):
@@ -55,10 +62,21 @@ def test_a_fault_ends_the_job(name):
         ("different_programs", "must run the same programs"),
         ("exception", "ValueError: rank 1 gives up"),
         ("early_exit", "rank 1: has exited"),
+        ("different_constants", "differ in an op, a sharding or a constant"),
+        ("different_shapes", "rank 1: calls @main(float64[3])"),
     ],
 )
 def test_ranks_out_of_step(job, message):
     assert message in launch(2, JOBS, job, succeeds=False)
+
+
+def test_mesh_run_names_what_stopped_one_rank(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("p.mlir").write_text(MATMUL.replace("2x3)", "2x1)"))
+    outputs = ["--output", "missing/c.npy", "d.npy"]
+    errors = launch(2, "-m", "meshir._run", "p.mlir", *outputs, succeeds=False)
+    assert "rank 0: has exited: cannot write missing/c.npy" in errors
+    assert "same programs" not in errors
 
 
 def test_mesh_run_agrees_with_threads(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """A run that cannot finish raises an Error, and leaves the process usable."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -25,6 +26,39 @@ def test_fault_is_an_error_and_the_next_call_works(name):
         with pytest.raises(mi.Error, match=fault.message):
             run(x, fault.bad)
         np.testing.assert_array_equal(run(x, fault.good), [x.sum(0)] * 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("unanswered", mi.DeadlockError),
+        ("mismatch", mi.DeadlockError),
+        ("root out of range", mi.ProgramError),
+        ("index out of range", mi.ProgramError),
+        ("allocation", mi.OutOfMemoryError),
+        ("size overflow", mi.OutOfMemoryError),
+    ],
+)
+def test_a_fault_has_its_class_even_after_pickling(name, kind):
+    with pytest.raises(kind) as caught:
+        compile_fault(name)(np.ones((4, 2), np.float32), FAULTS[name].bad)
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert type(copy) is kind and str(copy) == str(caught.value) and __file__ in copy.location
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "func.func @f(",
+        "func.func @f() -> i1 { return }",
+        "module {}",
+        "func.func @f() { func.call @f() : () -> ()\nreturn }",
+        "func.func @f(%x: complex<f32>) { return }",
+    ],
+)
+def test_a_bad_program_is_a_program_error(text):
+    with pytest.raises(mi.ProgramError):
+        mi.Program.parse(text).compile()
 
 
 @pytest.mark.parametrize("spinners", [[0], [3], [0, 1, 2, 3]])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from meshir._errors import Error
+from meshir._errors import DeadlockError, ProgramError
 from meshir._mpi import datatypes
 from meshir._mpi.datatypes import pieces_of
 from meshir._mpi.reductions import find_reduction
@@ -91,7 +91,7 @@ class Transport:
             if other[:_DIGEST_BYTES] != own[:_DIGEST_BYTES]:
                 theirs = bytes(other[_DIGEST_BYTES:].rstrip(b"\0"))
                 places = {source: theirs, self._comm.rank: place.encode()}
-                raise Error("collectives do not match:" + list_ranks(places))
+                raise DeadlockError("collectives do not match:" + list_ranks(places))
 
     def _permute(self, request: Request, members: tuple[int, ...]) -> None:
         source, target = (
@@ -121,7 +121,7 @@ class Transport:
             f"waiting in {request.description}",
         )
         if (size := status.Get_elements(MPI.BYTE)) != request.output.size:
-            raise Error(
+            raise ProgramError(
                 f"{request.description} got a message of {size} bytes from device {status.source}"
             )
         self._take(status.source, request.output)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from mpi4py import MPI
 
-from meshir._errors import Error
+from meshir._errors import DeadlockError
 
 _PERIOD = 1.5
 _SPIN_TIME = 0.002
@@ -80,5 +80,5 @@ class Watchdog:
             return
         if np.array_equal(self._states["wait"], self._previous["wait"]):
             places = dict(enumerate(self._states["place"].tolist()))
-            raise Error("deadlock: no rank can go on:" + list_ranks(places))
+            raise DeadlockError("deadlock: no rank can go on:" + list_ranks(places))
         self._previous = self._states.copy()

@@ -11,12 +11,13 @@ import numpy as np
 from mpi4py import MPI
 
 from meshir._backend import end_job
-from meshir._errors import Error
+from meshir._errors import DeadlockError, Error
 from meshir._mpi.datatypes import bytes_of
 from meshir._mpi.transport import Transport
 from meshir._mpi.watchdog import Watchdog, list_ranks
 
 _LABEL_BYTES = 96
+_EXITED = b"has exited"
 
 
 class World:
@@ -28,6 +29,8 @@ class World:
         self._lock = threading.RLock()
         self._is_serialized = MPI.Query_thread() >= MPI.THREAD_SERIALIZED
         self._is_open = True
+        # Why this rank is about to exit, for ranks that expect it to go on.
+        self.exit_reason = ""
         # mpi4py finalizes when Python is gone. If the user does, MPI first deletes this attribute.
         atexit.register(self._close)
         MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=lambda *_: self._close()), None)
@@ -35,19 +38,15 @@ class World:
     @contextlib.contextmanager
     def step(self, action: str) -> Iterator[None]:
         """Checks that all ranks are about to do the same, and ends the job if one then fails."""
-        if not self._is_open:
-            raise Error("MPI has been finalized")
-        if not (self._is_serialized or MPI.Is_thread_main()):
-            raise Error("this MPI serves only its first thread: ask for THREAD_SERIALIZED")
         label = action.encode().ljust(_LABEL_BYTES)
         with self._lock:
+            if not self._is_open:
+                raise Error("MPI has been finalized")
+            if not (self._is_serialized or MPI.Is_thread_main()):
+                raise Error("this MPI serves only its first thread: ask for THREAD_SERIALIZED")
             labels = self._gather_labels(label)
             if labels != label * self.size:
-                places = np.char.strip(np.frombuffer(labels, f"S{_LABEL_BYTES}")).tolist()
-                raise Error(
-                    "the ranks must run the same programs in the same order, but they differ:"
-                    + list_ranks(dict(enumerate(places)))
-                )
+                raise DeadlockError(self._explain(labels))
             with self._fatal_errors():
                 yield
 
@@ -82,17 +81,37 @@ class World:
             self._watchdog.wait_all([self._comm.Iallgather(label, labels)], "finished")
         return labels
 
+    def _explain(self, labels: bytearray) -> str:
+        """Why the ranks' labels differ. Collective."""
+        steps = np.char.strip(np.frombuffer(labels, f"S{_LABEL_BYTES}")).tolist()
+        places = dict(enumerate(steps))
+        if _EXITED in steps:
+            for rank, reason in enumerate(self._comm.allgather(self.exit_reason)):
+                if reason:
+                    places[rank] += b": " + reason.encode(errors="replace")
+            cause = f"rank {steps.index(_EXITED)} has exited, but others still need it"
+        elif len({step.rpartition(b" (")[0] for step in steps}) == 1:
+            cause = (
+                "the ranks must run the same programs, but theirs differ in an op, a sharding "
+                "or a constant, such as unseeded random data that a function closes over"
+            )
+        else:
+            cause = "the ranks must run the same programs in the same order, but they differ"
+        return f"{cause}:{list_ranks(places)}"
+
     def _close(self) -> None:
         if not self._is_open:
             return
         self._is_open = False
-        # Until all have come here, answer their steps, which then fail instead of hanging.
-        label = b"has exited".ljust(_LABEL_BYTES)
-        while self._gather_labels(label) != label * self.size:
-            pass
-        self._watchdog.close(self._comm)
-        self.transport.close()
-        self._comm.Free()
+        # A daemon thread may be in a step, which the other ranks count on.
+        with self._lock:
+            # Until all have come here, answer their steps, which then fail instead of hanging.
+            label = _EXITED.ljust(_LABEL_BYTES)
+            while (labels := self._gather_labels(label)) != label * self.size:
+                self._explain(labels)
+            self._watchdog.close(self._comm)
+            self.transport.close()
+            self._comm.Free()
 
 
 @functools.cache
