@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from meshir._errors import Error
+from meshir._errors import CheckError, Error
 from meshir._jit import Jitted
 from meshir._trace.context import Reference, running_reference
 from meshir._trace.tracer import is_weak
@@ -33,14 +33,14 @@ def compare(actual: np.ndarray, expected: np.ndarray, what: str, tol: float | No
     """Returns the largest relative error, and raises if it is above `tol`."""
     if actual.shape != expected.shape:
         types = [format_type(x.shape, x.dtype) for x in (actual, expected)]
-        raise Error(f"{what} is {types[0]}, but the reference is {types[1]}")
+        raise CheckError(f"{what} is {types[0]}, but the reference is {types[1]}")
     with np.errstate(all="ignore"):
         errors = _errors(actual, expected)
     error = float(errors.max(initial=0))
     tol = _TOLERANCES.get(actual.dtype.name, 0) if tol is None else tol
     if error > tol:
         at = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
-        raise Error(
+        raise CheckError(
             f"{what} differs from the reference by {error:.3g}, above the tolerance of {tol:g}: "
             f"at {list(at)} it is {actual[at]}, not {expected[at]}"
         )
@@ -67,8 +67,8 @@ def check(f: Jitted, *args: Any, tol: float | None = None, **kwargs: Any) -> flo
         raise Error(f"tol must be a non-negative number or None, not {tol!r}")
     results, structure = flatten(f(*args, **kwargs))
     call = f._bind(args, kwargs)
-    _, traced = f._compile(f._key(call), call)
-    with running_reference(Reference(f._mesh, traced.manual_types)), np.errstate(all="ignore"):
+    manual_types = f._compiled(call).traced.manual_types
+    with running_reference(Reference(f._mesh, manual_types)), np.errstate(all="ignore"):
         reference = call.apply(f._function, [_widened_copy(leaf) for leaf in call.leaves])
 
     dtypes = [leaf.dtype for leaf in call.leaves if hasattr(leaf, "dtype")]

@@ -1,8 +1,11 @@
 """Functions that are traced and compiled once for each signature."""
 
+import copy
 import functools
 import inspect
 import threading
+import types
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,13 +16,15 @@ from meshir._errors import Error
 from meshir._executable import Executable
 from meshir._mesh import Mesh, PartitionSpec, as_tuple
 from meshir._program import Program
-from meshir._trace import constrain, typeof
+from meshir._trace import calls, constrain, typeof
 from meshir._trace.context import MESH_SYMBOL, active_reference, active_trace
 from meshir._trace.function import Parameter, Traced, trace_function
+from meshir._trace.keys import exact_key, is_hashable
 from meshir._trace.primitives import as_constant
 from meshir._trace.tracer import is_weak
 from meshir._trace.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._types import ShapedArray
+from meshir.mlir import ir
 
 
 class _Call(NamedTuple):
@@ -27,8 +32,13 @@ class _Call(NamedTuple):
 
     leaves: list[Any]
     structure: Structure  # Of a tuple with an entry for each of `slots`.
-    slots: Sequence[int | str]
+    slots: tuple[int | str, ...]
     statics: dict[int | str, Any]
+
+    def form(self) -> tuple[Any, ...]:
+        """All but the leaves, as a key."""
+        statics = [(slot, exact_key(value)) for slot, value in self.statics.items()]
+        return self.structure, self.slots, *statics
 
     def apply(self, function: Callable[..., Any], leaves: Sequence[Any]) -> Any:
         values = dict(zip(self.slots, unflatten(self.structure, leaves), strict=True))
@@ -37,11 +47,18 @@ class _Call(NamedTuple):
         return function(*[values[i] for i in range(len(values) - len(keywords))], **keywords)
 
 
-def _static_key(value: Any) -> Any:
-    """Tells apart 1, 1.0 and True, and the two zeros: they are equal, but trace differently."""
-    if isinstance(value, tuple):
-        return type(value), *map(_static_key, value)
-    return type(value), repr(value) if isinstance(value, float | np.floating) else value
+class _Compiled(NamedTuple):
+    executable: Executable
+    traced: Traced
+
+
+class _Cache:
+    def __init__(self) -> None:
+        # By all that a trace is given. The entries of a list differ in their settings.
+        self.by_signature: dict[Any, list[_Compiled]] = {}
+        # By a key that is quicker to make, and finer.
+        self.by_arguments: dict[Any, _Compiled] = {}
+        self.lock = threading.RLock()
 
 
 def _leaf_key(leaf: Any) -> Any:
@@ -50,13 +67,18 @@ def _leaf_key(leaf: Any) -> Any:
         return leaf.shape, leaf.dtype, leaf.spec, leaf.mesh
     if kind is np.ndarray:
         return leaf.shape, leaf.dtype
-    return kind if kind in (bool, int, float) else typeof(leaf)
+    if kind in (bool, float) or (kind is int and -(2**63) <= leaf < 2**63):
+        return kind
+    return kind, typeof(leaf)
 
 
-def _check_specs(specs: Any, name: str) -> None:
-    for spec in flatten(specs)[0]:
+def _checked_specs(specs: Any, name: str) -> Any:
+    """A copy, which later changes to `specs` do not reach."""
+    leaves, structure = flatten(specs)
+    for spec in leaves:
         if not isinstance(spec, PartitionSpec):
             raise Error(f"{name} holds {spec!r}, where a P(...) or None is needed")
+    return unflatten(structure, leaves)
 
 
 class Jitted:
@@ -78,8 +100,9 @@ class Jitted:
         self._out_specs = out_specs
         self._static_argnames = static_argnames
         self._options = options
-        self._compiled: dict[Any, tuple[Executable, Traced]] = {}
-        self._compiling = threading.RLock()
+        self._cache = _Cache()
+        # Of a method, by the `id` of each instance.
+        self._instance_caches: dict[int, tuple[_Cache, Any]] = {}
 
         name = str(getattr(function, "__name__", ""))
         self._name = name if name.isidentifier() and name != MESH_SYMBOL else "main"
@@ -97,15 +120,27 @@ class Jitted:
     def __repr__(self) -> str:
         return f"<jit of {self._describe()} on {self._mesh}>"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """A method closes over its instance, and is compiled for each one."""
+        if self._positional[:1] not in (["self"], ["cls"]):
+            return self
+        if instance is None:
+            return self if "self" in self._static_argnames else self._unbound()
+        signature = self._method_signature
+        bound = copy.copy(self)
+        bound._function = types.MethodType(self._function, instance)
+        bound._cache = self._cache_of(instance)
+        bound._signature, bound._positional = signature, self._positional[1:]
+        return bound
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         call = self._bind(args, kwargs)
         if (trace := active_trace()) is not None:
-            return self._inline(call, trace.mesh)
+            return self._call_within(call, trace.mesh)
         if active_reference() is not None:
             return self._function(*args, **kwargs)
 
-        key = self._key(call)
-        executable, traced = self._compiled.get(key) or self._compile(key, call)
+        executable, traced = self._compiled(call)
         for position, dtype in traced.narrowed:
             as_constant(call.leaves[position], dtype)
         values = executable(*call.leaves)
@@ -113,7 +148,31 @@ class Jitted:
 
     def trace(self, *args: Any, **kwargs: Any) -> Program:
         """The global program for these arguments, any of which may be a `ShapedArray`."""
-        return Program(self._trace(self._bind(args, kwargs)).module, **self._options)
+        return Program(self._trace(self._bind(args, kwargs))[0], **self._options)
+
+    @functools.cached_property
+    def _method_signature(self) -> inspect.Signature:
+        return self._signature.replace(parameters=[*self._signature.parameters.values()][1:])
+
+    def _unbound(self) -> Callable[..., Any]:
+        """For `Base.method(self, x)`."""
+
+        @functools.wraps(self, updated=())
+        def method(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+            return self.__get__(instance)(*args, **kwargs)
+
+        return method
+
+    def _cache_of(self, instance: Any) -> _Cache:
+        """It dies with `instance`, or else keeps that alive, so that the `id` is not reused."""
+        caches, key = self._instance_caches, id(instance)
+        if key not in caches:
+            try:
+                anchor = weakref.ref(instance, lambda _: caches.pop(key, None))
+            except TypeError:
+                anchor = instance
+            caches.setdefault(key, (_Cache(), anchor))
+        return caches[key][0]
 
     def _describe(self) -> str:
         name = getattr(self._function, "__name__", "the function")
@@ -126,7 +185,7 @@ class Jitted:
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
         if not kwargs and not self._static_argnames:
-            return _Call(*flatten(args), range(len(args)), {})
+            return _Call(*flatten(args), tuple(range(len(args))), {})
         bound = self._check_arguments(args, kwargs)
         values: dict[int | str, Any] = {**dict(enumerate(bound.args)), **bound.kwargs}
         static_slots = [slot for slot in values if self._slot_name(slot) in self._static_argnames]
@@ -139,32 +198,35 @@ class Jitted:
         except TypeError as error:
             raise Error(f"bad call of {self._describe()}: {error}") from None
 
-    def _key(self, call: _Call) -> Any:
+    def _compiled(self, call: _Call) -> _Compiled:
+        for slot, value in call.statics.items():
+            if not is_hashable(value):
+                name = self._slot_name(slot)
+                raise Error(f"static argument {name} must be hashable, not {value!r:.60}")
         try:
-            key = call.structure, call.slots, *map(_leaf_key, call.leaves)
+            key = call.form(), *map(_leaf_key, call.leaves)
         except Error:
             self._parameters(call)  # Says which argument is at fault.
             raise
-        for slot, value in call.statics.items():
-            try:
-                hash(value)
-            except TypeError:
-                name = self._slot_name(slot)
-                raise Error(f"static argument {name} must be hashable, not {value!r:.60}") from None
-            key += (slot, _static_key(value))
-        return key
+        compiled = self._cache.by_arguments.get(key)
+        if compiled is None or not compiled.traced.is_current():
+            compiled = self._cache.by_arguments[key] = self._find_or_compile(call)
+        return compiled
 
-    def _compile(self, key: Any, call: _Call) -> tuple[Executable, Traced]:
-        with self._compiling:
-            if key not in self._compiled:
-                for name, leaf in zip(self._leaf_names(call), call.leaves, strict=True):
-                    if isinstance(leaf, ShapedArray):
-                        raise Error(
-                            f"{name} is only a type; call .trace(...) with it, or pass data"
-                        )
-                traced = self._trace(call)
-                self._compiled[key] = Program(traced.module, **self._options).compile(), traced
-            return self._compiled[key]
+    def _find_or_compile(self, call: _Call) -> _Compiled:
+        for name, leaf in zip(self._leaf_names(call), call.leaves, strict=True):
+            if isinstance(leaf, ShapedArray):
+                raise Error(f"{name} is only a type; call .trace(...) with it, or pass data")
+        self._check_call(call)
+        signature = call.form(), *self._parameters(call)
+        with self._cache.lock:
+            variants = self._cache.by_signature.setdefault(signature, [])
+            for variant in variants:
+                if variant.traced.is_current():
+                    return variant
+            module, traced = self._trace(call)
+            variants.append(_Compiled(Program(module, **self._options).compile(), traced))
+            return variants[-1]
 
     def _argument_specs(self, call: _Call) -> list[Any]:
         specs, count = self._in_specs, len(call.slots)
@@ -201,13 +263,16 @@ class Jitted:
             spec = type.spec
         return Parameter(name, type.shape, type.dtype, is_weak(leaf), spec)
 
-    def _trace(self, call: _Call) -> Traced:
+    def _check_call(self, call: _Call) -> None:
         call.apply(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)
+
+    def _trace(self, call: _Call) -> tuple[ir.Module, Traced]:
+        self._check_call(call)
         function = functools.partial(call.apply, self._function)
         parameters = self._parameters(call)
         return trace_function(function, self._name, self._mesh, parameters, self._out_specs)
 
-    def _inline(self, call: _Call, mesh: Mesh) -> Any:
+    def _call_within(self, call: _Call, mesh: Mesh) -> Any:
         """Inside another trace, the specs become constraints."""
         if mesh != self._mesh:
             raise Error(f"{self!r} is called while tracing for {mesh}; they must share one mesh")
@@ -216,10 +281,13 @@ class Jitted:
             pairs = zip(leaves, specs, strict=True)
             return [x if spec is None else constrain(x, spec) for x, spec in pairs]
 
-        arguments = constrain_all(call.leaves, self._argument_specs(call))
-        leaves, structure = flatten(call.apply(self._function, arguments))
-        specs = broadcast_specs(self._out_specs, structure, "out_specs")
-        return unflatten(structure, constrain_all(leaves, specs))
+        def body(arguments: list[Any]) -> Any:
+            arguments = constrain_all(arguments, self._argument_specs(call))
+            leaves, structure = flatten(call.apply(self._function, arguments))
+            specs = broadcast_specs(self._out_specs, structure, "out_specs")
+            return unflatten(structure, constrain_all(leaves, specs))
+
+        return calls.call(body, call.leaves, self._name, self._cache, call.form())
 
 
 def jit(
@@ -240,8 +308,8 @@ def jit(
     """
     if not isinstance(mesh, Mesh):
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
-    _check_specs(in_specs, "in_specs")
-    _check_specs(out_specs, "out_specs")
+    in_specs = _checked_specs(in_specs, "in_specs")
+    out_specs = _checked_specs(out_specs, "out_specs")
     options = {"implicit_collectives": implicit_collectives, "backend": backend}
 
     def decorate(function: Callable[..., Any]) -> Jitted:

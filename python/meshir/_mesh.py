@@ -3,9 +3,11 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from meshir._errors import Error
 
@@ -21,7 +23,7 @@ def is_integer(value: object) -> bool:
 
 def as_tuple(value: Any) -> tuple[Any, ...]:
     """The items of `value`, or `value` alone if it is a string or has no items."""
-    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+    if isinstance(value, str | bytes) or not np.iterable(value):
         return (value,)
     return tuple(value)
 
@@ -117,6 +119,9 @@ class PartitionSpec:
 
     def __len__(self) -> int:
         return len(self._dims)
+
+    def __bool__(self) -> bool:
+        return bool(self._dims or self.unreduced or self.reduced)
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]

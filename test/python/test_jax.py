@@ -238,3 +238,10 @@ def test_windows_keep_the_other_dimensions_split(function):
     cache = np.arange(240, dtype=np.float32).reshape(4, 10, 6)
     assert f.trace(cache).report().collectives == []
     mi.check(f, cache)
+
+
+def test_a_trace_is_kept_for_each_setting_of_x64():
+    f = mi.jit(mi.from_jax(lambda x: x + jax.numpy.arange(3)), mesh=mi.Mesh(2))
+    for enabled in (False, True, False):
+        with jax.enable_x64(enabled):
+            assert f(np.ones(3, np.int32)).dtype == (np.int64 if enabled else np.int32)

@@ -1,8 +1,12 @@
 """Arguments, results, caching and control flow of jitted functions."""
 
+import collections
+import dataclasses
 import subprocess
 import sys
+import weakref
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -106,7 +110,7 @@ def test_a_traced_value_cannot_escape():
 def test_check_raises_above_the_tolerance():
     offsets = iter([0, 1])
     impure = mi.jit(lambda x: x + next(offsets), mesh=MESH)
-    with pytest.raises(mi.Error, match="differs from the reference by 0.0286"):
+    with pytest.raises(mi.CheckError, match="differs from the reference by 0.0286"):
         mi.check(impure, X)
 
 
@@ -164,3 +168,151 @@ def test_python_integers_keep_their_values():
     assert mi.check(f, np.uint8([1, 3, 200]), 3) == 0
     with pytest.raises(mi.Error, match=r"x is only a type; call \.trace"):
         f(mi.ShapedArray((3,), np.uint8), 3)
+
+
+def test_an_integer_past_int64_has_a_trace_of_its_own():
+    add = mi.jit(lambda x, n: x + n, mesh=MESH)
+    for n in (2**63, 300):
+        with pytest.raises(mi.Error, match=str(n)):
+            add(np.int8([1]), n)
+    assert np.asarray(add(np.int8([1]), -1)) == 0
+    for n in (2**63, 1):
+        assert mi.check(add, np.uint64([1]), n) == 0
+    compare = mi.jit(lambda x, n: (x < n, np.clip(x, 0, n)), mesh=MESH)
+    for n in (5, 2**63, 2**64 - 1):
+        assert mi.check(compare, np.int8([-1, 7]), n) == 0
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    scale: float
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (lambda v: v, lambda v: v),
+        (lambda v: ((v,),), lambda v: v[0][0]),
+        (lambda v: frozenset([v]), min),
+        (Options, lambda v: v.scale),
+    ],
+)
+def test_equal_static_values_may_trace_differently(wrap, unwrap):
+    scale = mi.jit(lambda x, by: x * unwrap(by), mesh=MESH, static_argnames="by")
+    x = np.array([True])
+    for value in (1, 1.0, True, 0.0, -0.0, ml_dtypes.bfloat16(0), ml_dtypes.bfloat16(-0.0)):
+        result, expected = np.asarray(scale(x, wrap(value))), x * value
+        assert (result.dtype, result.tobytes()) == (expected.dtype, expected.tobytes())
+
+
+def test_equal_keys_of_a_dict_may_differ():
+    identity = mi.jit(lambda tree: tree, mesh=MESH)
+    assert [type(*identity({key: X})) for key in (1, 1.0, True)] == [int, float, bool]
+
+
+def test_a_result_that_is_passed_back_is_not_traced_again():
+    traces = []
+    step = mi.jit(lambda w: traces.append(w) or w + 1, mesh=MESH, in_specs=P("x"), out_specs=P("y"))
+    np.testing.assert_array_equal(step(w=step(step(X))), X + 3)
+    assert len(traces) == 1
+
+
+def test_a_method_is_compiled_for_each_instance_and_does_not_keep_it():
+    traces = []
+
+    @dataclasses.dataclass
+    class Layer:
+        bias: float
+        negate = mi.jit(lambda x: -x, mesh=MESH)
+
+        @mi.jit(mesh=MESH, in_specs=(P("x"),), static_argnames="power")
+        def apply(self, x, power=1):
+            traces.append(self.bias)
+            return x**power + self.bias
+
+    layers = [Layer(1), Layer(2)]
+    for layer in layers * 2:
+        np.testing.assert_array_equal(layer.apply(X), X + layer.bias)
+    assert traces == [1, 2]
+    np.testing.assert_array_equal(Layer.apply(layer, X), X + 2)
+    assert mi.check(layer.apply, X, power=2) == 0
+    np.testing.assert_array_equal(layer.negate(X), -X)
+    reference = weakref.ref(layers[0])
+    layers.clear()
+    assert reference() is None
+
+
+Pair = collections.namedtuple("Pair", "a b")
+
+
+class Bag(dict):
+    def __init__(self, a, b):
+        super().__init__(a=a, b=b)
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        collections.OrderedDict(b=X, a=X),
+        collections.defaultdict(list, a=X),
+        collections.Counter(a=X),
+        Pair(X, X),
+        Bag(X, X),
+        type("Row", (list,), {})([X]),
+        type("Point", (tuple,), {})([X]),
+    ],
+    ids=lambda tree: type(tree).__name__,
+)
+def test_containers_keep_their_type(tree):
+    def identity(inner):
+        assert type(inner) is type(tree)
+        return mi.fori_loop(0, 1, lambda _, c: c, inner)
+
+    f = mi.jit(identity, mesh=MESH, in_specs=P("x"))
+    assert (type(f(tree)), len(f(tree)), mi.check(f, tree)) == (type(tree), len(tree), 0)
+    assert getattr(f(tree), "default_factory", list) is list
+
+
+def test_a_spec_that_says_something_is_true():
+    assert all([P(unreduced="y"), P(reduced="y"), P("x")])
+
+
+def test_a_traced_scalar_is_not_iterable():
+    f = mi.jit(lambda x: [np.iterable(x), np.iterable(x.sum())], mesh=MESH)
+    assert list(map(bool, f(X))) == [True, False]
+
+
+@pytest.mark.parametrize("are_traced", [False, True])
+@pytest.mark.parametrize(
+    "bounds",
+    [
+        np.uint64([2**63 - 2, 2**63 + 3]),
+        np.uint64([2**64 - 3, 2**64 - 1]),
+        np.uint64([2**63, 5]),
+        (np.uint64(2**63 - 1), 2**63 + 1),
+        (2**63 - 1, 2**63 + 1),
+        (np.int8(120), 128),
+    ],
+)
+def test_a_loop_makes_every_trip(bounds, are_traced):
+    def loop(lower, upper):
+        return mi.fori_loop(
+            lower, upper, lambda i, c: c * 3 + np.uint64(1) * mi.asarray(i, "u8"), np.uint64(1)
+        )
+
+    function, args = (loop, bounds) if are_traced else (lambda: loop(*bounds), ())
+    assert mi.check(mi.jit(function, mesh=MESH), *args) == 0
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: mi.fori_loop(x, 300, lambda i, c: c + i, x),
+        lambda x: mi.fori_loop(0, 2, lambda _, c: c + x, 300),
+        lambda x: mi.fori_loop(0, 2, lambda _, c: 300, x),
+        lambda x: mi.cond(x > 0, lambda: 300, lambda: x),
+    ],
+)
+def test_a_python_integer_does_not_wrap_in_control_flow(function):
+    with pytest.raises(mi.Error, match="out of bounds for int8"):
+        mi.jit(function, mesh=MESH)(np.int8(1))

@@ -9,6 +9,7 @@ import numpy as np
 
 from meshir import _trace
 from meshir._mesh import PartitionSpec
+from meshir._trace import calls
 from meshir._trace.primitives import lift
 from meshir._trace.tracer import Tracer
 
@@ -22,9 +23,9 @@ class Subprogram(ABC):
     def __call__(self, *arguments: Any) -> list[Any]: ...
 
 
-def _inline(*operands: Any, **parameters: Any) -> list[Any]:
+def _call(*operands: Any, **parameters: Any) -> list[Any]:
     (callee,) = (value for value in parameters.values() if isinstance(value, Subprogram))
-    return callee(*operands)
+    return calls.call(lambda leaves: callee(*leaves), list(operands), "jaxpr", callee)
 
 
 def _scan(
@@ -107,6 +108,6 @@ RULES: dict[str, Callable[..., Any]] = {
     "platform_index": _platform_index,
     "sharding_constraint": _sharding_constraint,
 }
-RULES |= dict.fromkeys(_CALLS.split(), _inline)
+RULES |= dict.fromkeys(_CALLS.split(), _call)
 RULES |= dict.fromkeys(["copy", "name", "stop_gradient"], lambda x, **_: x)
 RULES |= dict.fromkeys(["device_put", "optimization_barrier"], lambda *xs, **_: xs)

@@ -11,7 +11,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 from jax.interpreters.partial_eval import dce_jaxpr
 
 import meshir
-from meshir._errors import Error
+from meshir._errors import Error, manual_page
 from meshir._ir import file_location
 from meshir._jax import arrays, control, elementwise, lookups
 from meshir._trace.context import active_trace, current_trace
@@ -25,7 +25,13 @@ RULES: dict[str, Callable[..., Any]] = (
 )
 
 _Line = tuple[str, int] | None
+# A jaxpr that is called from many places is prepared once for each line.
+_Prepared = dict[Any, "_Subprogram"]
 _LIBRARIES = tuple(os.path.join(package.__path__[0], "") for package in (jax, meshir))
+
+
+def _uses_x64() -> bool:
+    return bool(jax.config.jax_enable_x64)
 
 
 def call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -41,11 +47,12 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if active_trace() is None:
         return jax.tree.map(np.asarray, on_arrays(*[jax.numpy.asarray(leaves[i]) for i in places]))
 
+    current_trace().settings[_uses_x64] = _uses_x64()
     inputs = [lift(leaves[i]) for i in places]
     types = [jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak) for x in inputs]
     closed, results = jax.make_jaxpr(on_arrays, return_shape=True)(*types)
     live, _ = dce_jaxpr(closed.jaxpr, [True] * len(closed.out_avals), instantiate=True)
-    outputs = _Subprogram(live, closed.consts)(*inputs)
+    outputs = _Subprogram(live, closed.consts, None, {})(*inputs)
     return jax.tree.structure(results).unflatten(outputs)
 
 
@@ -57,15 +64,18 @@ def _user_line(equation: JaxprEqn) -> _Line:
     return None
 
 
-def _as_callable(parameter: Any, line: _Line) -> Any:
+def _as_callable(parameter: Any, line: _Line, prepared: _Prepared) -> Any:
     """Replaces the jaxprs in a parameter, whichever primitive it belongs to."""
-    if isinstance(parameter, ClosedJaxpr):
-        return _Subprogram(parameter.jaxpr, parameter.consts, line)
-    if isinstance(parameter, Jaxpr):
-        return _Subprogram(parameter, [], line)
     if type(parameter) is tuple:
-        return tuple(_as_callable(item, line) for item in parameter)
-    return parameter
+        return tuple(_as_callable(item, line, prepared) for item in parameter)
+    if not isinstance(parameter, ClosedJaxpr | Jaxpr):
+        return parameter
+    is_closed = isinstance(parameter, ClosedJaxpr)
+    jaxpr, constants = (parameter.jaxpr, parameter.consts) if is_closed else (parameter, [])
+    key = jaxpr, line, *map(id, constants)
+    if key not in prepared:
+        prepared[key] = _Subprogram(jaxpr, constants, line, prepared)
+    return prepared[key]
 
 
 def _as_value(value: Any, variable: Any) -> Any:
@@ -83,16 +93,19 @@ class _Step(NamedTuple):
     line: _Line
 
 
-def _prepare(equation: JaxprEqn, caller: _Line) -> _Step:
+def _prepare(equation: JaxprEqn, caller: _Line, prepared: _Prepared) -> _Step:
     # Inside a function of JAX's own, no frame is the user's.
     name, line = equation.primitive.name, _user_line(equation) or caller
     if name not in RULES:
         error = Error(
-            f"the JAX primitive {name} is not supported; docs/jax.md lists those that are"
+            f"the JAX primitive {name} is not supported; "
+            f"{manual_page('jax.md')} lists those that are"
         )
         error.location = ":".join(map(str, line)) if line else error.location
         raise error
-    parameters = {key: _as_callable(value, line) for key, value in equation.params.items()}
+    parameters = {
+        key: _as_callable(value, line, prepared) for key, value in equation.params.items()
+    }
     parameters["dtype"] = equation.outvars[0].aval.dtype if equation.outvars else None
     return _Step(equation, functools.partial(RULES[name], **parameters), line)
 
@@ -100,11 +113,11 @@ def _prepare(equation: JaxprEqn, caller: _Line) -> _Step:
 class _Subprogram(control.Subprogram):
     """Refuses unsupported primitives when it is made, before anything is traced."""
 
-    def __init__(self, jaxpr: Jaxpr, constants: Any, caller: _Line = None) -> None:
+    def __init__(self, jaxpr: Jaxpr, constants: Any, caller: _Line, prepared: _Prepared) -> None:
         self.result_shapes = [atom.aval.shape for atom in jaxpr.outvars]
         self._jaxpr = jaxpr
         self._constants = constants
-        self._steps = [_prepare(equation, caller) for equation in jaxpr.eqns]
+        self._steps = [_prepare(equation, caller, prepared) for equation in jaxpr.eqns]
 
     def __call__(self, *arguments: Any) -> list[Any]:
         trace = current_trace()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from meshir._errors import Error, user_frame
+from meshir._errors import DeadlockError, user_frame
 from meshir._manual.group import Group, group_size
 from meshir._manual.traced import Body
 from meshir._mesh import Layout, Mesh
@@ -75,7 +75,7 @@ class _Network:
             self._release(key)
 
 
-class _Abandoned(Error):
+class _Abandoned(DeadlockError):
     """Follows from whatever stopped the other members, if anything did."""
 
 

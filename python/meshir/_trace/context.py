@@ -1,9 +1,10 @@
 """The state of a running trace: where ops go, and which line they are blamed on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from meshir._errors import Error, user_frame
 from meshir._ir import file_location
@@ -11,6 +12,9 @@ from meshir._mesh import Layout, Mesh
 from meshir._trace.region import Region
 from meshir._types import DType, ManualAxisType, check_limits, element_type
 from meshir.mlir import ir
+
+if TYPE_CHECKING:
+    from meshir._trace.calls import Callee, Calls
 
 MAX_DEPTH = 256
 MESH_SYMBOL = "mesh"
@@ -27,21 +31,32 @@ class Reference(NamedTuple):
     manual_types: dict[Any, ManualAxisType]
 
 
+@dataclass
+class Rehearsal:
+    """A trace of a loop's body that may serve only to find types."""
+
+    # An inner loop has left its body with outdated types, so the trace must be discarded.
+    is_spoiled: bool = False
+
+
+@dataclass(eq=False)
 class Scope:
     """A block being traced. Its values may be used until it is closed."""
 
-    def __init__(self, trace: "Trace", depth: int = 0, region: Region | None = None) -> None:
-        self.trace = trace
-        self.depth = depth
-        # The innermost manual region around the block.
-        self.region = region
-        self.is_open = True
+    trace: "Trace"
+    depth: int = 0
+    # The innermost manual region around the block.
+    region: Region | None = None
+    # The function that holds the block, unless that is the entry.
+    callee: "Callee | None" = None
+    rehearsal: Rehearsal | None = None
+    is_open: bool = True
 
 
 class Trace:
     """Appends ops to a function. They are made by name, which spares us importing dialects."""
 
-    def __init__(self, mesh: Mesh, body: ir.Block) -> None:
+    def __init__(self, mesh: Mesh, module: ir.Module, body: ir.Block) -> None:
         self.mesh = mesh
         self.scope = Scope(self)
         self.point = ir.InsertionPoint(body)
@@ -55,6 +70,11 @@ class Trace:
         self.positions: dict[int, int] = {}
         # Arguments that are Python integers, each with a type that it must fit.
         self.narrowed: set[tuple[int, DType]] = set()
+        # Global settings that the trace has read: a getter for each, and its answer.
+        self.settings: dict[Callable[[], Any], Any] = {}
+        self.calls: Calls | None = None
+        self._module = module
+        self._functions = 0
         self._cache: dict[Any, Any] = {}
 
     def cached(self, make: Callable[..., Any], *args: Any) -> Any:
@@ -93,13 +113,32 @@ class Trace:
     def add_block(self, region: ir.Region, types: Sequence[ir.Type]) -> ir.Block:
         return ir.Block.create_at_start(region, types, [self.location()] * len(types))
 
-    @contextmanager
-    def inside(self, block: ir.Block, region: Region | None = None) -> Iterator[ir.Block]:
+    def add_function(self, name: str) -> tuple[ir.Attribute, ir.Operation]:
+        """A symbol, and a private function of that name that has no type or body yet."""
+        self._functions += 1
+        symbol = f"{name}.{self._functions}"
+        attributes = {
+            "sym_name": ir.StringAttr.get(symbol),
+            "sym_visibility": ir.StringAttr.get("private"),
+        }
+        end = ir.InsertionPoint(self._module.body)
+        op = ir.Operation.create("func.func", [], [], attributes, None, 1, self.location(), end)
+        return ir.FlatSymbolRefAttr.get(symbol), op
+
+    def inside(
+        self, block: ir.Block, region: Region | None = None
+    ) -> AbstractContextManager[ir.Block]:
         """Traces into `block`. Values from outside may be used there, but not the reverse."""
+        outer = self.scope
+        scope = Scope(self, outer.depth + 1, region or outer.region, outer.callee, outer.rehearsal)
+        return self.entering(scope, block)
+
+    @contextmanager
+    def entering(self, scope: Scope, block: ir.Block) -> Iterator[ir.Block]:
+        if scope.depth > MAX_DEPTH:
+            raise Error(f"loops, branches, calls and regions nest past the limit of {MAX_DEPTH}")
         outer = self.scope, self.point
-        if self.scope.depth >= MAX_DEPTH:
-            raise Error(f"loops, branches and regions nest past the limit of {MAX_DEPTH}")
-        self.scope = Scope(self, self.scope.depth + 1, region or self.scope.region)
+        self.scope = scope
         self.point = ir.InsertionPoint(block)
         try:
             yield block

@@ -11,6 +11,7 @@ from meshir._errors import Error
 from meshir._mesh import is_integer
 from meshir._trace import kernels
 from meshir._trace.context import current_trace, i64_array
+from meshir._trace.judging import checking_arguments, judge, judge_dtype, sample
 from meshir._trace.primitives import cast, emit, full, generic, lift, permute, reduce
 from meshir._trace.scalar import Scalar, loop_index
 from meshir._trace.shapes import with_shape
@@ -122,20 +123,23 @@ def _matmul(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
 def _dot(a: Any, b: Any) -> Tracer:
     a, b = lift(a), lift(b)
     axes = _last_with_second_last(a, b)
-    return _contract(a, b, axes, result_type(a.dtype, b.dtype), batched=False)
+    return _contract(a, b, axes, judge_dtype(np.dot, sample(a), sample(b)), batched=False)
 
 
 @implements(np.tensordot)
 def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tracer:
     a, b = lift(a), lift(b)
-    left, right = (range(-axes, 0), range(axes)) if is_integer(axes) else axes
-    pairs = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
-    return _contract(a, b, pairs, result_type(a.dtype, b.dtype), batched=False)
+    dtype = judge_dtype(np.tensordot, sample(a), sample(b), axes)
+    with checking_arguments():
+        left, right = (range(-axes, 0), range(axes)) if is_integer(axes) else axes
+        pairs = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
+    return _contract(a, b, pairs, dtype, batched=False)
 
 
 @implements(np.outer)
 def _outer(a: Any, b: Any) -> Tracer:
-    return _tensordot(lift(a).ravel(), lift(b).ravel(), 0)
+    a, b = lift(a).ravel(), lift(b).ravel()
+    return _contract(a, b, ([], []), loop_dtypes(np.multiply, [a, b])[-1], batched=False)
 
 
 def _diagonal(x: Tracer, labels: str) -> _Factor:
@@ -160,18 +164,21 @@ def _sum_out(factor: _Factor, needed: set[Hashable]) -> _Factor:
     return _Factor(total, tuple(label for label in factor.labels if label in needed))
 
 
+@checking_arguments()
 def _spell_sublists(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """Turns `a, [0, 1], b, [1], [0]` into `"AB,B->A", a, b`."""
     letters = string.ascii_uppercase + string.ascii_lowercase
 
     def spell(sublist: Any) -> str:
+        if not all(item is ... or item in range(len(letters)) for item in sublist):
+            raise ValueError(f"subscripts lie in [0, {len(letters)}), unlike {sublist}")
         return "".join("..." if item is ... else letters[item] for item in sublist)
 
     result = f"->{spell(arguments[-1])}" if len(arguments) % 2 else ""
     return ",".join(map(spell, arguments[1::2])) + result, *arguments[:-1:2]
 
 
-def _parse_einsum(arguments: tuple[Any, ...]) -> tuple[list[Tracer], list[str], str]:
+def _parse_einsum(arguments: tuple[Any, ...], optimize: Any) -> tuple[list[Tracer], list[str], str]:
     from opt_einsum.parser import parse_einsum_input
 
     subscripts, *operands = (
@@ -179,7 +186,10 @@ def _parse_einsum(arguments: tuple[Any, ...]) -> tuple[list[Tracer], list[str], 
     )
     arrays = [lift(x) for x in operands]
     # opt_einsum accepts more than NumPy, which checks the subscripts on one element each.
-    np.einsum(subscripts, *[np.zeros([1] * x.ndim) for x in arrays])
+    samples = [np.zeros([1] * x.ndim) for x in arrays]
+    judge(np.einsum, subscripts, *samples)
+    if optimize is not False:
+        judge(np.einsum_path, subscripts, *samples, optimize=optimize)
     inputs, output, _ = parse_einsum_input([subscripts, *[x.shape for x in arrays]], shapes=True)
     return arrays, inputs.split(","), output
 
@@ -196,9 +206,15 @@ def _order(factors: list[_Factor], output: str) -> list[tuple[int, ...]]:
 
 
 @implements(np.einsum)
-def _einsum(*operands: Any, dtype: Any = None, optimize: Any = None, casting: Any = None) -> Tracer:
-    arrays, inputs, output = _parse_einsum(operands)
+def _einsum(
+    *operands: Any, dtype: Any = None, optimize: Any = False, casting: Any = "safe"
+) -> Tracer:
+    arrays, inputs, output = _parse_einsum(operands, optimize)
     dtype = result_type(*[x.dtype for x in arrays]) if dtype is None else as_dtype(dtype)
+    # NumPy's einsum cannot judge this, as it knows no bfloat16.
+    for x in arrays:
+        if not judge(np.can_cast, x.dtype, dtype, casting):
+            raise Error(f"einsum cannot cast {x.dtype} to {dtype} with casting={casting!r}")
     factors = _without_broadcasts(list(map(_diagonal, [cast(x, dtype) for x in arrays], inputs)))
 
     for step in _order(factors, output):

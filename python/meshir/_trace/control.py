@@ -6,87 +6,21 @@ from typing import Any
 import numpy as np
 
 from meshir._errors import Error
+from meshir._trace.carry import Carry, common_type, convert, is_known_to_fit, like
 from meshir._trace.context import active_trace, current_trace
 from meshir._trace.indexing import as_integer_scalar
-from meshir._trace.primitives import as_constant, fill, full, lift
-from meshir._trace.region import join
-from meshir._trace.scalar import BOOL, INT64, Scalar, index_constant
+from meshir._trace.primitives import as_constant, check_fits, fill, full, lift
+from meshir._trace.scalar import BOOL, INT64, UINT64, Scalar, index_constant
 from meshir._trace.shapes import insert_slice, slice_along, with_shape
 from meshir._trace.tracer import Tracer, is_weak
 from meshir._trace.tree import flatten, flatten_like, paths, unflatten
 from meshir._trace.ufuncs import result_type
-from meshir._types import format_type
+from meshir._types import DType, format_type
 from meshir.mlir import ir
-
-
-def _like(model: Tracer, value: ir.Value) -> Tracer:
-    return Tracer(value, model.shape, model.dtype, model.weak)
 
 
 def _types(tracers: Sequence[Tracer]) -> list[ir.Type]:
     return [current_trace().type(x.shape, x.dtype) for x in tracers]
-
-
-def _common_type(first: Tracer, second: Tracer, mismatch: str) -> tuple[Any, bool]:
-    """The dtype and weakness that both can take. Only Python scalars may change theirs."""
-    dtype = result_type(first, second) if first.weak or second.weak else first.dtype
-    if first.shape != second.shape or any(x.dtype != dtype for x in (first, second) if not x.weak):
-        raise Error(mismatch.format(*[format_type(x.shape, x.dtype) for x in (first, second)]))
-    return dtype, first.weak and second.weak
-
-
-def _names(structure: Any, root: str) -> list[str]:
-    """The paths of leaves, fit for `str.format`."""
-    return [path.replace("{", "{{").replace("}", "}}") for path in paths(structure, root)]
-
-
-class _Carry:
-    """The state of a loop. Python scalars and manual types in it widen to what the body gives."""
-
-    def __init__(self, init: Any) -> None:
-        leaves, self._structure = flatten(init)
-        self.inits = [lift(leaf) for leaf in leaves]
-        self._wanted = [(x.dtype, x.weak) for x in self.inits]
-        self._trace = current_trace()
-        self._region = self._trace.scope.region
-        self._states = [self._region.states(x.value) for x in self.inits] if self._region else []
-        self._queries = 0
-        self._has_widened = False
-
-    def enter(self, arguments: Sequence[ir.Value]) -> Any:
-        """The carry as a block with these arguments sees it."""
-        self._queries = self._trace.type_queries
-        if self._region:
-            for argument, states in zip(arguments, self._states, strict=True):
-                self._region.assume(argument, states)
-        return self.wrap(arguments)
-
-    def wrap(self, values: Any) -> Any:
-        return unflatten(self._structure, map(_like, self.inits, values))
-
-    def close(self, result: Any) -> list[ir.Value]:
-        """The values to yield, given what the body returned."""
-        leaves = flatten_like(self._structure, result, "the returned carry")
-        values = []
-        for i, name in enumerate(_names(self._structure, "the carry")):
-            mismatch = name + " enters the loop as {} but comes back as {}; they must be equal"
-            leaf = lift(leaves[i])
-            self._wanted[i] = _common_type(self.inits[i], leaf, mismatch)
-            values.append(lift(leaf, self._wanted[i][0]).value)
-        # The verifier widens by itself; only `typeof` could have seen a type too narrow.
-        if self._region and self._queries != self._trace.type_queries:
-            widened = list(map(join, self._states, map(self._region.states, values)))
-            self._has_widened, self._states = widened != self._states, widened
-        return values
-
-    def promote(self) -> bool:
-        """Converts the initial values as `close` found. If any changes, trace the body again."""
-        changed, self._has_widened = self._has_widened, False
-        for i, (dtype, weak) in enumerate(self._wanted):
-            if (self.inits[i].dtype, self.inits[i].weak) != (dtype, weak):
-                x = lift(self.inits[i], dtype)
-                self.inits[i], changed = Tracer(x.value, x.shape, dtype, weak), True
-        return changed
 
 
 def _finish(name: str, operands: list[ir.Value], types: Any, blocks: list[ir.Block]) -> Any:
@@ -127,6 +61,29 @@ def _require_callable(**functions: Any) -> None:
             raise Error(f"{name} must be a function, not {function!r}")
 
 
+def _needs_uint64(bound: Any) -> bool:
+    return bound.dtype == UINT64 if isinstance(bound, Tracer) else bound >= 2**63
+
+
+def _trip_count(lower: Any, upper: Any) -> Any:
+    """For bounds that an `index`, which is signed, may not hold."""
+    most = np.iinfo(INT64).max
+    if not isinstance(lower, Tracer) and not isinstance(upper, Tracer):
+        return min(max(upper - lower, 0), most)
+    span = lift(lift(upper), UINT64) - lift(lift(lower), UINT64)
+    return np.where(np.less(lower, upper), np.minimum(span, most), 0)
+
+
+def _loop_index(position: ir.Value, origin: Any, dtype: DType, may_overflow: bool) -> Tracer:
+    """`position` as `dtype`, counted from `origin` if there is one."""
+    index = Scalar.from_index(position)
+    if origin is not None:
+        index = index.cast(origin.dtype) + Scalar.extract(origin.value, origin.dtype)
+    if may_overflow:
+        check_fits(Tracer(fill((), index).value, (), index.dtype, weak=True), dtype)
+    return fill((), index.cast(dtype))
+
+
 def fori_loop(
     lower: Any,
     upper: Any,
@@ -146,17 +103,25 @@ def fori_loop(
             value = body_fun(i if weak else dtype.type(i), value)
         return value
 
-    carry = _Carry(init_val)
+    may_overflow = not weak and any(
+        is_weak(x) and not is_known_to_fit(x, dtype) for x in (lower, upper)
+    )
+    origin = None
+    if any(map(_needs_uint64, bounds)):
+        dtype = UINT64 if weak else dtype
+        is_unsigned = is_known_to_fit(bounds[0], UINT64)
+        origin, bounds = lift(bounds[0], UINT64 if is_unsigned else None), [0, _trip_count(*bounds)]
+    carry = Carry(init_val)
     with trace.drafts() as draft:
         while True:
             with trace.inside(draft([ir.IndexType.get(), *_types(carry.inits)])) as body:
                 position, *state = body.arguments
                 if region := trace.scope.region:
                     region.assume(position, region.states(lift(bounds[0]).value))
-                index = fill((), Scalar.from_index(position).cast(dtype))
+                index = _loop_index(position, origin, dtype, may_overflow)
                 index.weak = weak
                 trace.emit("scf.yield", carry.close(body_fun(index, carry.enter(state))))
-            if not carry.promote():
+            if carry.settle(body):
                 return carry.wrap(_finish_for(bounds[0], bounds[1], carry.inits, body))
 
 
@@ -171,18 +136,23 @@ def while_loop(
             value = body_fun(value)
         return value
 
-    carry = _Carry(init_val)
+    carry = Carry(init_val)
     with trace.drafts() as draft:
         while True:
             with trace.inside(draft(_types(carry.inits))) as body:
                 trace.emit("scf.yield", carry.close(body_fun(carry.enter(body.arguments))))
-            if not carry.promote():
+            if carry.settle(body):
                 break
         with trace.inside(draft(_types(carry.inits))) as test:
             goes_on = _truth(cond_fun(carry.enter(test.arguments)), "the result of cond_fun")
             trace.emit("scf.condition", [goes_on, *test.arguments])
         inits = [x.value for x in carry.inits]
         return carry.wrap(_finish("scf.while", inits, _types(carry.inits), [test, body]))
+
+
+def _branch_results(leaves: list[Any]) -> list[tuple[Tracer, ir.Value, Any]]:
+    """Each leaf lifted, its value, which outlives the branch's scope, and the leaf itself."""
+    return [(x := lift(leaf), x.value, leaf) for leaf in leaves]
 
 
 def cond(
@@ -199,18 +169,21 @@ def cond(
     with trace.drafts() as draft:
         with trace.inside(draft([])) as then:
             leaves, returned = flatten(true_fun(*unflatten(structure, arguments)))
-            if_true = [(x, x.value) for x in map(lift, leaves)]
+            if_true = _branch_results(leaves)
         with trace.inside(draft([])) as otherwise:
             result = false_fun(*unflatten(structure, arguments))
             leaves = flatten_like(returned, result, "the result of false_fun")
-            if_false = [(x, x.value) for x in map(lift, leaves)]
+            if_false = _branch_results(leaves)
 
-        mismatch = " is {} from true_fun but {} from false_fun; they must be equal"
-        pairs = zip(if_true, if_false, _names(returned, "the result"), strict=True)
-        common = [_common_type(a, b, name + mismatch) for (a, _), (b, _), name in pairs]
+        mismatch = "is {} from true_fun but {} from false_fun"
+        pairs = zip(if_true, if_false, paths(returned, "the result"), strict=True)
+        common = [common_type(a[0], b[0], name, mismatch) for a, b, name in pairs]
         for block, results in ((then, if_true), (otherwise, if_false)):
             with trace.inside(block):
-                outs = [lift(_like(*x), t[0]) for x, t in zip(results, common, strict=True)]
+                outs = [
+                    convert(like(x, value), dtype, leaf)
+                    for (x, value, leaf), (dtype, _) in zip(results, common, strict=True)
+                ]
                 trace.emit("scf.yield", [x.value for x in outs])
         values = _finish("scf.if", [condition], _types(outs), [then, otherwise])
     typed = zip(values, outs, common, strict=True)
@@ -284,7 +257,7 @@ def scan(
         return _scan_on_numpy(f, _copied(init), arrays, structure, order)
 
     inputs = [lift(leaf) for leaf in leaves]
-    length, carry = _scan_length(inputs, length), _Carry(init)
+    length, carry = _scan_length(inputs, length), Carry(init)
     with trace.drafts() as draft:
         while True:
             with trace.inside(draft([ir.IndexType.get(), *_types(carry.inits)])) as body:
@@ -295,11 +268,12 @@ def scan(
                 result, y = _pair(f(carry.enter(state), x))
                 leaves, returned = flatten(y)
                 rows = [lift(leaf) for leaf in leaves]
+                outputs = [row.value for row in rows]
                 stored = [_store_row(body, row, at, length) for row in rows]
                 trace.emit("scf.yield", [*carry.close(result), *stored])
-            if not carry.promote():
+            if carry.settle(body, outputs):
                 break
         stacks = [full((length, *row.shape), 0, row.dtype) for row in rows]
         values = _finish_for(0, length, [*carry.inits, *stacks], body)
-    ys = unflatten(returned, map(_like, stacks, values[len(carry.inits) :]))
+    ys = unflatten(returned, map(like, stacks, values[len(carry.inits) :]))
     return carry.wrap(values), ys

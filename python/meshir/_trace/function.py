@@ -24,11 +24,16 @@ class Parameter(NamedTuple):
 
 
 class Traced(NamedTuple):
-    module: ir.Module
+    """What a call must know of a trace, beside its module."""
+
     results: Structure
     # The Python integers among the arguments, by position, that must fit in a narrower type.
     narrowed: set[tuple[int, DType]]
     manual_types: dict[Any, ManualAxisType]
+    settings: dict[Callable[[], Any], Any]
+
+    def is_current(self) -> bool:
+        return not self.settings or all(get() == value for get, value in self.settings.items())
 
 
 def _declare_mesh(mesh: Mesh, module: ir.Module) -> None:
@@ -76,7 +81,7 @@ def trace_function(
     mesh: Mesh,
     parameters: Sequence[Parameter],
     out_specs: Any,
-) -> Traced:
+) -> tuple[ir.Module, Traced]:
     """Calls `function` with a tracer for each parameter."""
     with new_context(), caller_location():
         module = ir.Module.create()
@@ -84,7 +89,7 @@ def trace_function(
         op = ir.Operation.create("func.func", regions=1, ip=ir.InsertionPoint(module.body))
         inputs = [tensor_type(p.shape, p.dtype) for p in parameters]
         body = ir.Block.create_at_start(op.regions[0], inputs)
-        with tracing(Trace(mesh, body)) as trace:
+        with tracing(Trace(mesh, module, body)) as trace:
             op.attributes["arg_attrs"] = _port_attributes(trace, parameters)
             arguments = [Tracer(v, *p[1:]) for v, p in zip(body.arguments, parameters, strict=True)]
             trace.positions = {id(x): i for i, x in enumerate(arguments)}
@@ -102,4 +107,4 @@ def trace_function(
         op.attributes["sym_name"] = ir.StringAttr.get(name)
     if trace.has_regions:
         _check_manual_types(module)
-    return Traced(module, structure, trace.narrowed, trace.manual_types)
+    return module, Traced(structure, trace.narrowed, trace.manual_types, trace.settings)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from meshir._errors import Error
 from meshir._mesh import is_integer
 from meshir._trace.context import active_reference, active_trace, current_trace
+from meshir._trace.judging import checking_arguments, judge
 from meshir._trace.primitives import (
     Shape,
     as_constant,
@@ -19,8 +19,8 @@ from meshir._trace.primitives import (
     generic,
     lift,
 )
-from meshir._trace.scalar import INT64, Scalar, index_constant, loop_index
-from meshir._trace.shapes import as_shape, extract_slice, flip, insert_slice, with_shape
+from meshir._trace.scalar import INT64, UINT64, Scalar, index_constant, loop_index
+from meshir._trace.shapes import along, as_shape, extract_slice, flip, insert_slice, with_shape
 from meshir._trace.tracer import Tracer, implements, is_weak
 from meshir._trace.ufuncs import result_type
 from meshir._types import format_type
@@ -98,7 +98,8 @@ def _slice(x: Tracer, items: list[Any]) -> Tracer:
         if item is None:
             shape.append(1)
             continue
-        run = range(x.shape[len(runs)])[_ALL if _is_array(item) else item]
+        with checking_arguments():
+            run = range(x.shape[len(runs)])[_ALL if _is_array(item) else item]
         runs.append(range(run, run + 1) if isinstance(run, int) else run)
         shape += [] if isinstance(run, int) else [len(run)]
     starts = [min(run[0], run[-1]) if run else 0 for run in runs]
@@ -146,8 +147,7 @@ def _getitem(x: Tracer, index: Any) -> Tracer:
 
 @implements(np.take)
 def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tracer:
-    x = lift(a)
-    x, axis = (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
+    x, axis = along(lift(a), axis)
     index = as_operand(indices)
     if result_type(index).kind == "b" or (mode != "raise" and result_type(index).kind in "iu"):
         index = lift(index, INT64)
@@ -157,18 +157,19 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tra
         index = np.clip(index, 0, x.shape[axis] - 1)
     elif mode != "raise":
         raise Error(f"the mode of take is 'raise', 'wrap' or 'clip', not {mode!r}")
-    return x[(*[_ALL] * axis, index if np.size(index) else np.zeros(index.shape, INT64))]
+    return x[(*[_ALL] * axis, index if np.size(index) else np.zeros(np.shape(index), INT64))]
 
 
 @implements(np.take_along_axis)
 def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
-    x, index = lift(arr), _as_index(indices)
-    x, axis = (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-    if np.ndim(index) != x.ndim or _is_mask(index):
+    (x, axis), index = along(lift(arr), axis), _as_index(indices)
+    if not _is_array(index) or index.ndim != x.ndim or _is_mask(index):
         raise Error(f"take_along_axis needs an integer array of rank {x.ndim}, not {index!r}")
     _check_range(index, axis, x.shape[axis])
-    shape = np.broadcast_shapes(
-        index.shape, tuple(1 if i == axis else n for i, n in enumerate(x.shape))
+    shape = judge(
+        np.broadcast_shapes,
+        index.shape,
+        tuple(1 if i == axis else n for i, n in enumerate(x.shape)),
     )
 
     def element(looked_up: Scalar) -> Scalar:
@@ -197,7 +198,7 @@ def _clamp(start: Any, size: int, length: int, wraps: bool) -> Any:
         return 0
     first = Scalar.extract(start.value, start.dtype)
     if start.dtype.kind == "u":
-        return first.cast(np.dtype(np.uint64)).minimum(size - length).to_index()
+        return first.cast(UINT64).minimum(size - length).to_index()
     first = first.cast(INT64)
     first = (first < 0).select(first + size, first) if wraps else first
     return first.maximum(0).minimum(size - length).to_index()

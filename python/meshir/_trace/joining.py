@@ -1,7 +1,7 @@
 """Functions that join arrays, cut them, or extend their edges."""
 
+import functools
 import itertools
-import operator
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from meshir._errors import Error
 from meshir._trace.context import i64_array, segment_sizes
-from meshir._trace.primitives import emit, emit_with_body, full, lift
+from meshir._trace.judging import checking_arguments, hollow, judge, judge_dtype, sample
+from meshir._trace.primitives import as_operand, check_fits, emit, emit_with_body, full, lift
 from meshir._trace.scalar import Scalar, index_constant, index_op
 from meshir._trace.shapes import broadcast_to, reindex, replaced, slice_along
 from meshir._trace.tracer import Tracer, implements
-from meshir._trace.ufuncs import result_type
-from meshir._types import as_dtype, format_type
+from meshir._types import format_type
 from meshir.mlir import ir
 
 # The modes of np.pad that copy elements of the array.
@@ -27,15 +27,17 @@ def _mismatch(verb: str, first: Tracer, other: Tracer, rule: str) -> Error:
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tracer:
+def concatenate(
+    arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Tracer:
     parts = [lift(x) for x in arrays]
-    dtype = result_type(*parts) if dtype is None else as_dtype(dtype)
+    dtype = judge_dtype(np.concatenate, [*map(sample, parts)], axis, dtype=dtype, casting=casting)
     if axis is None:
-        parts, axis = [x.ravel() for x in parts], 0
+        parts, axis = [check_fits(x, dtype).ravel() for x in parts], 0
     first = parts[0]
     axis = normalize_axis_index(axis, first.ndim)
     for x in parts:
-        if x.ndim != first.ndim or replaced(x.shape, axis, 0) != replaced(first.shape, axis, 0):
+        if replaced(x.shape, axis, 0) != replaced(first.shape, axis, 0):
             raise _mismatch("concatenate", first, x, f"only axis {axis} may differ")
     shape = replaced(first.shape, axis, sum(x.shape[axis] for x in parts))
     parts = [lift(x, dtype) for x in parts if x.size]
@@ -46,61 +48,51 @@ def concatenate(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Tracer:
 
 
 @implements(np.stack)
-def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Tracer:
+def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
     parts: list[Any] = [lift(x) for x in arrays]
     for x in parts:
         if x.shape != parts[0].shape:
             raise _mismatch("stack", parts[0], x, "their shapes must be equal")
-    axis = operator.index(axis)
-    return concatenate([np.expand_dims(x, axis) for x in parts], axis, dtype=dtype)
+    return concatenate([np.expand_dims(x, axis) for x in parts], axis, dtype=dtype, casting=casting)
 
 
 @implements(np.hstack)
-def _hstack(tup: Any, *, dtype: Any = None) -> Tracer:
+def _hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
     parts = [x.reshape(x.shape or 1) for x in map(lift, tup)]
-    return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype)
+    return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def _vstack(tup: Any, *, dtype: Any = None) -> Tracer:
+def _vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
     parts = [x.reshape((1,) * (2 - x.ndim) + x.shape) for x in map(lift, tup)]
-    return concatenate(parts, dtype=dtype)
+    return concatenate(parts, dtype=dtype, casting=casting)
 
 
-@implements(np.array_split)
-def _array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
+def _cut(function: Any, ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     x = lift(ary)
+    views = judge(function, hollow(x), indices_or_sections, axis)
     axis = normalize_axis_index(axis, x.ndim)
-    positions = range(x.shape[axis])
+    sizes = [view.shape[axis] for view in views]
     if np.ndim(indices_or_sections):
-        cuts = [0, *indices_or_sections, None]
-    elif (count := int(indices_or_sections)) > 0:
-        size, longer = divmod(len(positions), count)
-        cuts = [i * size + min(i, longer) for i in range(count + 1)]
+        starts = [slice(cut, None).indices(x.shape[axis])[0] for cut in [0, *indices_or_sections]]
     else:
-        raise Error(f"the number of sections must be positive, not {count}")
-    runs = (positions[start:stop] for start, stop in itertools.pairwise(cuts))
-    return [slice_along(x, axis, run.start, len(run)) for run in runs]
+        starts = [0, *itertools.accumulate(sizes[:-1])]
+    return [slice_along(x, axis, *run) for run in zip(starts, sizes, strict=True)]
 
 
-@implements(np.split)
-def _split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
-    parts = _array_split(ary, indices_or_sections, axis)
-    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
-        raise Error(
-            f"size {ary.shape[axis]} does not split into {len(parts)} equal sections; "
-            "np.array_split allows unequal ones"
-        )
-    return parts
+implements(np.split)(functools.partial(_cut, np.split))
+implements(np.array_split)(functools.partial(_cut, np.array_split))
 
 
 @implements(np.roll)
 def _roll(a: Tracer, shift: Any, axis: Any = None) -> Tracer:
     if axis is None:
         return _roll(a.ravel(), shift, 0).reshape(a.shape)
+    judge(np.roll, sample(a), shift, axis)
     shifts = [0] * a.ndim
-    for amount, dimension in np.broadcast(shift, axis):
-        shifts[normalize_axis_index(dimension, a.ndim)] += int(amount)
+    with checking_arguments():
+        for amount, dimension in np.broadcast(shift, axis):
+            shifts[normalize_axis_index(dimension, a.ndim)] += int(amount)
     starts = [-shift % max(size, 1) for shift, size in zip(shifts, a.shape, strict=True)]
 
     def rotate(axis: int, index: ir.Value) -> ir.Value:
@@ -127,6 +119,7 @@ def pad_with(x: Tracer, low: list[int], high: list[int], number: Any) -> Tracer:
     )
 
 
+@checking_arguments()
 def _pad_widths(pad_width: Any, rank: int) -> list[list[int]]:
     if isinstance(pad_width, dict):
         given = {normalize_axis_index(axis, rank): width for axis, width in pad_width.items()}
@@ -138,22 +131,29 @@ def _pad_widths(pad_width: Any, rank: int) -> list[list[int]]:
 
 
 @implements(np.pad)
-def _pad(array: Tracer, pad_width: Any, mode: Any = "constant", constant_values: Any = 0) -> Tracer:
+def _pad(array: Tracer, pad_width: Any, mode: Any = "constant", **options: Any) -> Tracer:
     widths = _pad_widths(pad_width, array.ndim)
+    modes = ("constant", *_COPYING_MODES)
+    if not isinstance(mode, str) or mode not in modes:
+        raise Error(f"np.pad is traced in the modes {modes}, not {mode!r}")
+    constant_values = as_operand(options.get("constant_values", 0))
+    if isinstance(constant_values, Tracer):
+        options["constant_values"] = sample(constant_values)
+    judge(np.pad, sample(array), 0, mode, **options)
+    if options.get("reflect_type", "even") != "even":
+        raise Error("np.pad is traced only with reflect_type='even'")
     if mode in _COPYING_MODES:
         for axis, width in enumerate(widths):
             if any(width):
-                sources = np.pad(np.arange(array.shape[axis]), width, mode)
+                sources = judge(np.pad, np.arange(array.shape[axis]), width, mode)
                 edges = np.split(sources, [width[0], len(sources) - width[1]])[::2]
                 before, after = (array.take(edge, axis) for edge in edges)
                 array = concatenate([before, array, after], axis)
         return array
-    if mode != "constant":
-        raise Error(f"np.pad is traced in the modes {('constant', *_COPYING_MODES)}, not {mode!r}")
     if not isinstance(constant_values, Tracer) and np.ndim(constant_values) == 0:
         number = np.asarray(constant_values).astype(array.dtype)
         return pad_with(array, [w[0] for w in widths], [w[1] for w in widths], number)
-    values = np.broadcast_to(constant_values, (array.ndim, 2))
+    values = judge(np.broadcast_to, check_fits(constant_values, array.dtype), (array.ndim, 2))
     for axis, width in enumerate(widths):
         before, after = (
             broadcast_to(lift(values[axis, side], array.dtype), replaced(array.shape, axis, size))

@@ -47,11 +47,23 @@ def as_operand(value: Any) -> Any:
     return np.stack(value) if _holds_tracer(value) else as_constant(value)
 
 
+def _without_repeats(array: np.ndarray) -> np.ndarray:
+    """`array` with size 1 in each dimension along which it is broadcast."""
+    return array[*[slice(None if stride else 1) for stride in array.strides], ...]
+
+
 def lift(value: Any, dtype: DType | None = None) -> Tracer:
     """`value` in the trace, converted to `dtype` if that is given. Arrays are copied."""
     value = as_operand(value)
     if isinstance(value, Tracer):
         return value if dtype is None else cast(value, dtype)
+    if isinstance(value, np.ndarray) and (core := _without_repeats(value)).size < value.size:
+        core = as_constant(core, dtype)
+        if core.size == 1:
+            return full(value.shape, core.flat[0], core.dtype)
+        x = lift(core)
+        loops = broadcast_loops(x.shape, value.shape)
+        return generic(lambda element: element, [x], [loops], value.shape, x.dtype)
     array = as_constant(value, dtype)
     if array.size == 0 or not any(array.strides):
         result = full(array.shape, array.flat[0] if array.size else 0, array.dtype)
@@ -204,8 +216,8 @@ def elementwise(
     values = []
     for i, x in enumerate(map(as_operand, operands)):
         if not isinstance(x, Tracer):
-            x = as_constant(x, operand_dtypes[i] if operand_dtypes else None)
-            x = lift(x) if x.ndim else x
+            convert = lift if np.ndim(x) else as_constant
+            x = convert(x, operand_dtypes[i] if operand_dtypes else None)
         values.append(x)
     inputs = [x for x in values if isinstance(x, Tracer)]
     shape = broadcast_shapes(inputs)
@@ -229,7 +241,7 @@ def cast(x: Tracer, dtype: DType) -> Tracer:
 
 def check_fits(x: Any, dtype: DType) -> Any:
     """Returns `x`. If it stands for a Python integer, the run fails unless that fits `dtype`."""
-    is_integer = isinstance(x, Tracer) and x.weak and x.dtype.kind == "i"
+    is_integer = isinstance(x, Tracer) and x.weak and x.dtype.kind in "iu"
     if not is_integer or dtype.kind not in "iu" or dtype == x.dtype:
         return x
     trace, limits = current_trace(), np.iinfo(dtype)
@@ -238,7 +250,8 @@ def check_fits(x: Any, dtype: DType) -> Any:
         trace.narrowed.add((trace.positions[id(x)], dtype))
     else:
         number = Scalar.extract(x.value, x.dtype)
-        fits = (number >= limits.min) & (number <= min(limits.max, np.iinfo(x.dtype).max))
+        own = np.iinfo(x.dtype)
+        fits = (number >= max(limits.min, own.min)) & (number <= min(limits.max, own.max))
         fits.require(f"a Python integer is out of bounds for {dtype.name}")
     return x
 

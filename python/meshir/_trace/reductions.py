@@ -5,24 +5,32 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from meshir._errors import Error
 from meshir._trace import kernels
 from meshir._trace.control import scan
-from meshir._trace.primitives import cast, elementwise, full, generic, reduce
-from meshir._trace.scalar import BOOL, FLOAT64, INT64, Scalar, loop_index
-from meshir._trace.shapes import with_shape
+from meshir._trace.judging import checking_arguments, judge_dtype, sample
+from meshir._trace.primitives import cast, check_fits, elementwise, full, generic, permute, reduce
+from meshir._trace.scalar import BOOL, INT64, Scalar, loop_index
+from meshir._trace.shapes import along, broadcast_to, with_shape
 from meshir._trace.tracer import Tracer, implements
-from meshir._types import DType, as_dtype, format_type, is_float, widened
+from meshir._types import DType, format_type, is_float, widened
 
 Axes = tuple[int, ...]
 
 
-def _axes(x: Tracer, axis: Any) -> Axes:
-    if axis is None or (x.ndim == 0 and axis in (0, -1)):
-        return tuple(range(x.ndim))
-    return normalize_axis_tuple(axis, x.ndim)
+def _judge(function: Any, a: Tracer, axis: Any, **options: Any) -> tuple[Axes, DType]:
+    """The axes that a reduction drops, and the type of its result."""
+    given = {
+        name: sample(value) if name in ("initial", "where") else value
+        for name, value in options.items()
+        if value is not None or name == "keepdims"
+    }
+    dtype = judge_dtype(function, sample(a), axis=axis, **given)
+    with checking_arguments():
+        is_all = axis is None or a.ndim == 0
+        return tuple(range(a.ndim)) if is_all else normalize_axis_tuple(axis, a.ndim), dtype
 
 
 def _keep(result: Tracer, x: Tracer, axes: Axes, keepdims: bool) -> Tracer:
@@ -31,25 +39,16 @@ def _keep(result: Tracer, x: Tracer, axes: Axes, keepdims: bool) -> Tracer:
     return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(x.shape)))
 
 
-def _total_dtype(x: Tracer, dtype: Any) -> DType:
-    if dtype is not None:
-        return as_dtype(dtype)
-    return x.dtype if is_float(x.dtype) else np.dtype(np.uint64 if x.dtype.kind == "u" else INT64)
-
-
-def _mean_dtype(x: Tracer, dtype: Any = None) -> DType:
-    if dtype is not None:
-        return as_dtype(dtype)
-    return x.dtype if is_float(x.dtype) else FLOAT64
-
-
 def _accumulable(x: Tracer, dtype: DType) -> Tracer:
     return cast(cast(x, dtype), widened(dtype))
 
 
+# How each total combines two elements, and what it starts from.
+_TOTALS: dict[Any, tuple[Any, int]] = {np.sum: (kernels.add, 0), np.prod: (kernels.multiply, 1)}
+
+
 def _total(
-    combine: Any,
-    identity: int,
+    function: Any,
     a: Tracer,
     axis: Any = None,
     dtype: Any = None,
@@ -58,11 +57,16 @@ def _total(
     initial: Any = None,
     where: Any = True,
 ) -> Tracer:
-    axes, dtype = _axes(a, axis), _total_dtype(a, dtype)
+    axes, dtype = _judge(
+        function, a, axis, dtype=dtype, keepdims=keepdims, initial=initial, where=where
+    )
+    combine, identity = _TOTALS[function]
     terms = _accumulable(_masked(a, where, identity), dtype)
     result = reduce(combine, terms, axes, identity)
     if initial is not None:
-        result = elementwise(combine, [result, initial], result.dtype, [result.dtype] * 2)
+        result = elementwise(
+            combine, [result, check_fits(initial, dtype)], result.dtype, [result.dtype] * 2
+        )
     return _keep(cast(result, dtype), a, axes, keepdims)
 
 
@@ -71,23 +75,23 @@ def _masked(x: Tracer, where: Any, identity: Any) -> Tracer:
         return x
     return elementwise(
         lambda keeps, element: keeps.cast(BOOL).select(element, identity),
-        [np.broadcast_to(where, x.shape), x],
+        [broadcast_to(where, x.shape), x],
         x.dtype,
     )
 
 
-_sum = implements(np.sum)(functools.partial(_total, kernels.add, 0))
-implements(np.prod)(functools.partial(_total, kernels.multiply, 1))
+_sum = implements(np.sum)(functools.partial(_total, np.sum))
+implements(np.prod)(functools.partial(_total, np.prod))
 
 
 @implements(np.any)
 def _any(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
-    return _total(kernels.add, 0, a, axis, BOOL, keepdims=keepdims, where=where)
+    return _total(np.sum, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
 @implements(np.all)
 def _all(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
-    return _total(kernels.multiply, 1, a, axis, BOOL, keepdims=keepdims, where=where)
+    return _total(np.prod, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
 def _bounds(dtype: DType) -> tuple[Any, Any]:
@@ -105,15 +109,18 @@ def _extreme(
     initial: Any = None,
     where: Any = True,
 ) -> Tracer:
-    axes, identity = _axes(a, axis), _bounds(a.dtype)[not largest]
     if initial is None and where is not True:
         raise Error("max and min take where= only together with initial=")
+    axes, _ = _judge(np.max, a, axis, keepdims=keepdims, initial=initial, where=where)
+    identity = _bounds(a.dtype)[not largest]
     if initial is None and any(a.shape[i] == 0 for i in axes):
         raise Error(f"{format_type(a.shape, a.dtype)} is empty along {axes}, so it has no extreme")
     combine = kernels.maximum if largest else kernels.minimum
     result = reduce(combine, _masked(cast(a, a.dtype), where, identity), axes, identity)
     if initial is not None:
-        result = elementwise(combine, [result, initial], a.dtype, [a.dtype] * 2)
+        result = elementwise(
+            combine, [result, check_fits(initial, a.dtype)], a.dtype, [a.dtype] * 2
+        )
     return _keep(result, a, axes, keepdims)
 
 
@@ -123,7 +130,7 @@ implements(np.min, np.amin)(functools.partial(_extreme, False))
 
 def _arg_extreme(largest: bool, a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
     """The least position that holds the extreme: two plain reductions, which split freely."""
-    axes = _axes(a, axis) if axis is None or a.ndim == 0 else (normalize_axis_index(axis, a.ndim),)
+    axes, _ = _judge(np.argmax, a, axis, keepdims=keepdims)
     _, nowhere = _bounds(INT64)
 
     def position_if_extreme(element: Scalar, extreme: Scalar) -> Scalar:
@@ -152,7 +159,7 @@ def _average(x: Tracer, axes: Axes, ddof: Any = 0) -> Any:
 
 @implements(np.mean)
 def _mean(a: Tracer, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
-    axes, dtype = _axes(a, axis), _mean_dtype(a, dtype)
+    axes, dtype = _judge(np.mean, a, axis, dtype=dtype, keepdims=keepdims)
     return _keep(cast(_average(_accumulable(a, dtype), axes), dtype), a, axes, keepdims)
 
 
@@ -166,10 +173,17 @@ def _spread(
     keepdims: bool = False,
     correction: Any = None,
 ) -> Tracer:
-    axes, dtype = _axes(a, axis), _mean_dtype(a, dtype)
+    axes, dtype = _judge(np.var, a, axis, dtype=dtype, keepdims=keepdims)
+    if not is_float(dtype):
+        raise Error(f"var and std are traced with a floating-point dtype, not {dtype}")
+    # NumPy would warn that one element has too few degrees of freedom.
+    with checking_arguments():
+        if correction is not None and ddof != 0:
+            raise ValueError("ddof and correction cannot both be given")
+        ddof = math.fsum([ddof if correction is None else correction])
     x: Any = _accumulable(a, dtype)
     deviations = x - _keep(_average(x, axes), x, axes, keepdims=True)
-    variance = _average(np.square(deviations), axes, ddof if correction is None else correction)
+    variance = _average(np.square(deviations), axes, ddof)
     return _keep(cast(np.sqrt(variance) if root else variance, dtype), a, axes, keepdims)
 
 
@@ -186,8 +200,6 @@ def _vector_norm(x: Any, order: Any, axes: Axes) -> Any:
         return abs(x).min(axes)
     if order == 0:
         return (x != 0).sum(axes, x.dtype)
-    if isinstance(order, str):
-        raise Error(f"the order of a vector norm is a number, not {order!r}")
     return (
         abs(x).sum(axes) if order == 1 else (abs(x) ** float(order)).sum(axes) ** (1 / float(order))
     )
@@ -204,24 +216,26 @@ def _matrix_norm(x: Any, order: Any, axes: Axes) -> Any:
 
 @implements(np.linalg.norm)
 def _norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tracer:
-    axes, dtype = _axes(x, axis), _mean_dtype(x)
-    if len(axes) not in (1, 2) and not (ord is None and axis is None):
-        raise Error(f"a norm is taken over one or two axes, not {len(axes)}")
+    axes, dtype = _judge(np.linalg.norm, x, axis, ord=ord, keepdims=keepdims)
+    if np.ndim(ord):
+        raise Error(f"the order of a norm is a number or a name, not {ord!r}")
     norm = _matrix_norm if len(axes) == 2 else _vector_norm
     return _keep(cast(norm(_accumulable(x, dtype), ord, axes), dtype), x, axes, keepdims)
 
 
-def _running(combine: Any, identity: int, a: Tracer, axis: Any = None, dtype: Any = None) -> Any:
-    dtype = _total_dtype(a, dtype)
-    x: Any = _accumulable(a.ravel() if axis is None or a.ndim == 0 else a, dtype)
-    rows = np.moveaxis(x, axis or 0, 0)
+def _running(function: Any, a: Tracer, axis: Any = None, dtype: Any = None) -> Any:
+    dtype = judge_dtype(function, sample(a), axis, dtype)
+    # Only the negative zero leaves every first element as it is.
+    combine, identity = (kernels.add, -0.0) if function is np.cumsum else (kernels.multiply, 1)
+    x, axis = along(_accumulable(a, dtype), axis)
+    rows = permute(x, [axis, *[i for i in range(x.ndim) if i != axis]])
 
     def step(total: Tracer, row: Tracer) -> tuple[Tracer, Tracer]:
         total = elementwise(combine, [total, row], row.dtype)
         return total, cast(total, dtype)
 
-    return np.moveaxis(scan(step, full(rows.shape[1:], identity, x.dtype), rows)[1], 0, axis or 0)
+    return np.moveaxis(scan(step, full(rows.shape[1:], identity, x.dtype), rows)[1], 0, axis)
 
 
-implements(np.cumsum)(functools.partial(_running, kernels.add, 0))
-implements(np.cumprod)(functools.partial(_running, kernels.multiply, 1))
+implements(np.cumsum)(functools.partial(_running, np.cumsum))
+implements(np.cumprod)(functools.partial(_running, np.cumprod))

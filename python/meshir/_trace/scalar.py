@@ -9,7 +9,7 @@ from meshir._trace.context import current_trace
 from meshir._types import DType, element_type, is_float, widened
 from meshir.mlir import ir
 
-BOOL, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("bool", "int64", "float32", "float64"))
+BOOL, INT64, UINT64, FLOAT32 = map(np.dtype, ("bool", "int64", "uint64", "float32"))
 
 # The numbers of arith's predicates, for floats, signed and unsigned integers.
 _PREDICATES = {

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from meshir._errors import Error
 from meshir._mesh import as_tuple
 from meshir._trace.context import i64_array, segment_sizes
+from meshir._trace.judging import checking_arguments, hollow, judge, sample
 from meshir._trace.primitives import (
     Shape,
     as_operand,
@@ -28,13 +29,9 @@ from meshir._types import as_dtype, check_limits, format_type
 from meshir.mlir import ir
 
 
-def _hollow(x: Tracer) -> np.ndarray:
-    """An array of the shape of `x` that takes no memory, for NumPy to work out shapes on."""
-    return np.broadcast_to(np.False_, x.shape)
-
-
 def as_shape(shape: Any) -> Shape:
-    sizes = tuple(map(operator.index, as_tuple(shape)))
+    with checking_arguments():
+        sizes = tuple(map(operator.index, as_tuple(shape)))
     if any(size < 0 for size in sizes):
         raise Error(f"a shape holds non-negative integers, not {sizes}")
     return sizes
@@ -139,7 +136,7 @@ def _ndim(a: Tracer) -> int:
 
 @implements(np.size)
 def _size(a: Tracer, axis: Any = None) -> int:
-    return np.size(_hollow(a), axis)
+    return judge(np.size, hollow(a), axis)
 
 
 @implements(np.copy)
@@ -151,7 +148,8 @@ def _copy(a: Tracer) -> Tracer:
 def _reshape(a: Tracer, shape: Any, order: str = "C", *, copy: Any = None) -> Tracer:
     if order not in ("C", "F"):
         raise Error(f"a traced array is reshaped in order 'C' or 'F', not {order!r}")
-    sizes = _hollow(a).reshape(shape).shape
+    judge(np.asarray, np.empty(0), copy=copy)
+    sizes = judge(hollow(a).reshape, shape).shape
     return with_shape(a, sizes) if order == "C" else with_shape(a.T, sizes[::-1]).T
 
 
@@ -162,38 +160,40 @@ def _ravel(a: Tracer, order: str = "C") -> Tracer:
 
 @implements(np.expand_dims)
 def _expand_dims(a: Tracer, axis: Any) -> Tracer:
-    return with_shape(a, np.expand_dims(_hollow(a), axis).shape)
+    return with_shape(a, judge(np.expand_dims, hollow(a), axis).shape)
 
 
 @implements(np.squeeze)
 def _squeeze(a: Tracer, axis: Any = None) -> Tracer:
-    return with_shape(a, np.squeeze(_hollow(a), axis).shape)
+    return with_shape(a, judge(np.squeeze, hollow(a), axis).shape)
+
+
+def _permute_as(function: Callable[..., Any], a: Tracer, *args: Any) -> Tracer:
+    # The strides tell where each dimension went.
+    numbered = np.lib.stride_tricks.as_strided(np.False_, [0] * a.ndim, range(a.ndim))
+    return permute(a, judge(function, numbered, *args).strides)
 
 
 @implements(np.transpose)
 def _transpose(a: Tracer, axes: Any = None) -> Tracer:
-    order = range(a.ndim)[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
-    if len(order) != a.ndim:
+    if axes is not None and len(as_tuple(axes)) != a.ndim:
         raise Error(f"transposing {format_type(a.shape, a.dtype)} takes {a.ndim} axes, not {axes}")
-    return permute(a, order)
+    return _permute_as(np.transpose, a, axes)
 
 
 @implements(np.swapaxes)
 def _swapaxes(a: Tracer, axis1: int, axis2: int) -> Tracer:
-    i, j = normalize_axis_index(axis1, a.ndim), normalize_axis_index(axis2, a.ndim)
-    return permute(a, replaced(replaced(range(a.ndim), i, j), j, i))
+    return _permute_as(np.swapaxes, a, axis1, axis2)
 
 
 @implements(np.matrix_transpose, np.linalg.matrix_transpose)
 def _matrix_transpose(x: Tracer) -> Tracer:
-    return _swapaxes(x, -2, -1)
+    return _permute_as(np.matrix_transpose, x)
 
 
 @implements(np.moveaxis)
 def _moveaxis(a: Tracer, source: Any, destination: Any) -> Tracer:
-    # The strides tell where each dimension went.
-    numbered = np.lib.stride_tricks.as_strided(np.False_, [0] * a.ndim, range(a.ndim))
-    return permute(a, np.moveaxis(numbered, source, destination).strides)
+    return _permute_as(np.moveaxis, a, source, destination)
 
 
 @implements(np.broadcast_to)
@@ -208,13 +208,20 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Tracer:
     return generic(lambda element: element, [x], [broadcast_loops(x.shape, sizes)], sizes, x.dtype)
 
 
+def along(x: Tracer, axis: Any) -> tuple[Tracer, int]:
+    """For `repeat`, `take` and the like: without an axis, or at rank 0, they see `x` as flat."""
+    judge(np.take, sample(x), 0, axis)
+    return (x.ravel(), 0) if axis is None or x.ndim == 0 else (x, operator.index(axis) % x.ndim)
+
+
 @implements(np.repeat)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    x = lift(a)
-    x, axis = (x.ravel(), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
-    if np.ndim(repeats):
-        return np.take(x, np.repeat(np.arange(x.shape[axis]), repeats), axis)
-    shape = as_shape((*x.shape[: axis + 1], repeats, *x.shape[axis + 1 :]))
+    x, axis = along(lift(a), axis)
+    if np.ndim(as_operand(repeats)):
+        return np.take(x, judge(np.arange(x.shape[axis]).repeat, repeats), axis)
+    # NumPy converts the count in its own way, and an empty row costs nothing to repeat.
+    count = judge(np.empty((1, 0)).repeat, repeats, 0).shape[0]
+    shape = (*x.shape[: axis + 1], count, *x.shape[axis + 1 :])
     loops = tuple(loop for loop in range(len(shape)) if loop != axis + 1)
     copies = generic(lambda element: element, [x], [loops], shape, x.dtype)
     return with_shape(copies, replaced(x.shape, axis, shape[axis] * shape[axis + 1]))
@@ -233,7 +240,8 @@ def reindex(x: Tracer, source_of: Callable[[int, ir.Value], ir.Value]) -> Tracer
 
 @implements(np.flip)
 def flip(m: Tracer, axis: Any = None) -> Tracer:
-    axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
+    with checking_arguments():
+        axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     if all(m.shape[i] <= 1 for i in axes):
         return m
 
@@ -248,7 +256,8 @@ def _triangle(m: Tracer, k: Any, keeps: Any) -> Tracer:
     if m.ndim == 0:
         raise Error("a triangle needs an array of rank 1 or more, not a scalar")
     x = broadcast_to(m, m.shape * 2) if m.ndim == 1 else m
-    diagonal = max(-x.shape[-2], min(operator.index(k), x.shape[-1]))
+    with checking_arguments():
+        diagonal = max(-x.shape[-2], min(operator.index(k), x.shape[-1]))
 
     def element(value: Scalar) -> Scalar:
         row, column = (Scalar.from_index(loop_index(x.ndim - i)) for i in (2, 1))
@@ -274,7 +283,7 @@ def _full_like(a: Tracer, fill_value: Any, dtype: Any = None, *, shape: Any = No
     value = as_operand(fill_value)
     if isinstance(value, Tracer) or np.ndim(value):
         return broadcast_to(lift(check_fits(value, dtype), dtype), sizes)
-    return full(sizes, np.full((), value, dtype), dtype)
+    return full(sizes, judge(np.full, (), value, dtype), dtype)
 
 
 @implements(np.zeros_like, np.empty_like)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from meshir._errors import Error, user_frame
+from meshir._errors import Error, manual_page, user_frame
 from meshir._mesh import PartitionSpec
 from meshir._trace.context import current_trace
 from meshir._types import DType, format_type
@@ -36,15 +36,27 @@ def _name(function: Any) -> str:
     return f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
 
 
-def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
-    """Traces a call. Implementations let NumPy's helpers check arguments, and raise as they do."""
+class BadArguments(Error):
+    """NumPy refuses the arguments of the function being traced."""
+
+
+def _untraceable(name: str) -> str:
+    return f"{name} cannot be traced; {manual_page('python.md')} lists what can"
+
+
+def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Traces a call."""
     implementation = _IMPLEMENTATIONS.get(function)
     if implementation is None:
-        raise Error(f"{_name(function)} cannot be traced; docs/python.md lists what can")
+        raise Error(_untraceable(_name(function)))
     if "out" in kwargs and kwargs["out"] is None:
         del kwargs["out"]
     try:
         return implementation(*args, **kwargs)
+    except BadArguments as error:
+        raise Error(f"{_name(function)}: {error.message}") from None
+    except Error:
+        raise
     except (TypeError, ValueError, IndexError, OverflowError) as error:
         signature = inspect.signature(implementation)
         try:
@@ -52,7 +64,7 @@ def dispatch(function: Any, *args: Any, **kwargs: Any) -> Any:
         except TypeError as mismatch:
             accepted = ", ".join(signature.parameters)
             raise Error(f"{_name(function)} {mismatch}; when traced it takes {accepted}") from None
-        raise Error(f"{_name(function)}: {error}") from None
+        raise Error(f"a fault in meshir, while it traced {_name(function)}: {error!r}") from error
 
 
 def is_weak(value: Any) -> bool:
@@ -64,11 +76,18 @@ class _UntraceableAttribute(Error, AttributeError):
     """Lets `hasattr` work."""
 
 
+class _NotASequence(Error, TypeError):
+    """Lets `np.iterable` work."""
+
+
 def _operator(ufunc: Any, reflected: bool = False) -> Callable[..., Any]:
     def method(self: "Tracer", *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
         if all(map(is_weak, operands)):
             return dispatch("Python arithmetic", ufunc, *operands)
+        # As on NumPy's arrays, where `bools ** 2` has the type of a square and not of a power.
+        if ufunc is np.power and self.shape and type(operands[-1]) is int and operands[1:] == (2,):
+            return dispatch(np.square, self)
         return dispatch(ufunc, *operands)
 
     return method
@@ -135,16 +154,26 @@ class Tracer:
         self.weak = weak
         self.spec = spec
 
+    def is_in_scope(self) -> bool:
+        return self._scope.trace is current_trace() and self._scope.is_open
+
     @property
     def value(self) -> ir.Value:
-        trace = current_trace()
-        if self._scope.trace is not trace or not self._scope.is_open:
+        here, home = current_trace().scope, self._scope
+        if here is home:
+            return self._value
+        if not self.is_in_scope():
             raise Error(
                 f"a traced {format_type(self.shape, self.dtype)} is used outside the function, "
                 "loop body or branch that made it; return it from there"
             )
-        here, home = trace.scope.region, self._scope.region
-        return here.capture(self._value, home) if here and here is not home else self._value
+        # Functions and manual regions are isolated from what is around them.
+        value = self._value
+        if here.callee and here.callee is not home.callee:
+            value = here.callee.capture(self)
+        if here.region and here.region is not home.region:
+            value = here.region.capture(value, home.region)
+        return value
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -184,7 +213,9 @@ class Tracer:
 
     def __len__(self) -> int:
         if not self.shape:
-            raise Error(f"a traced {format_type((), self.dtype)} is a scalar and has no length")
+            raise _NotASequence(
+                f"a traced {format_type((), self.dtype)} is a scalar and has no length"
+            )
         return self.shape[0]
 
     def __iter__(self) -> Iterator["Tracer"]:
@@ -199,10 +230,12 @@ class Tracer:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise _UntraceableAttribute(f".{name} cannot be traced; docs/python.md lists what can")
+        raise _UntraceableAttribute(_untraceable(f".{name}"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return dispatch(function, *args, **kwargs)
+        result = dispatch(function, *args, **kwargs)
+        # Even a function that has nothing to do turns a Python scalar into an array.
+        return result.copy() if type(result) is Tracer and result.weak else result
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method != "__call__":
@@ -252,10 +285,13 @@ class Tracer:
     sum, prod = _method(np.sum), _method(np.prod)
     cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
     mean, var, std = _method(np.mean), _method(np.var), _method(np.std)
-    astype, copy, clip = _method(np.astype), _method(np.copy), _method(np.clip)
+    astype, copy = _method(np.astype), _method(np.copy)
     dot, take, repeat = _method(np.dot), _method(np.take), _method(np.repeat)
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
     ravel = flatten = _method(np.ravel)
+
+    def clip(self, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> "Tracer":
+        return dispatch(np.clip, self, min, max, *args, **kwargs)
 
     def reshape(self, *shape: Any, **kwargs: Any) -> "Tracer":
         return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, **kwargs)

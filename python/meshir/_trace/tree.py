@@ -1,16 +1,33 @@
 """Nested dicts, lists and tuples of values."""
 
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from meshir._errors import Error
 from meshir._trace.context import MAX_DEPTH
+from meshir._trace.keys import exact_key
 
-# Hashable: `None` for a leaf, else (type, keys of a dict, children). Python's `None` is a
-# container without children. Dicts keep their order, since a function may iterate over them.
-Structure = tuple[type, tuple[Any, ...], tuple[Any, ...]] | None
+# Hashable: `None` for a leaf, else (type, keys of a dict, children, traits). Python's `None` is a
+# container without children. Dicts keep their order, since a function may iterate over them. Their
+# traits are a default factory, and what tells apart keys that are equal, such as 1 and 1.0.
+Structure = tuple[type, tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]] | None
 
 _CONTAINERS = (tuple, list, dict, type(None))
+_BASES: tuple[type, ...] = (OrderedDict, defaultdict, *_CONTAINERS)
+
+
+def _base(kind: type) -> Any:
+    return next(base for base in _BASES if issubclass(kind, base))
+
+
+def _kind(tree: Any) -> type:
+    """The type of `tree`, or its standard base if its items are not all that it holds."""
+    kind = type(tree)
+    if kind in _CONTAINERS or hasattr(kind, "_fields"):
+        return kind
+    has_state = getattr(kind, "__slots__", None) or (kind.__dictoffset__ and vars(tree))
+    return _base(kind) if has_state or kind.__new__ is not _base(kind).__new__ else kind
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -24,8 +41,13 @@ def _flatten(tree: Any, leaves: list[Any], depth: int) -> Structure:
         return None
     if depth > MAX_DEPTH:
         raise Error(f"dicts, lists and tuples nest past the limit of {MAX_DEPTH}")
-    keys, children = (tuple(tree), tree.values()) if isinstance(tree, dict) else ((), tree or ())
-    return type(tree), keys, tuple([_flatten(child, leaves, depth + 1) for child in children])
+    items = tree.values() if isinstance(tree, dict) else tree or ()
+    children = tuple([_flatten(item, leaves, depth + 1) for item in items])
+    if not isinstance(tree, dict):
+        return _kind(tree), (), children, ()
+    factory = tree.default_factory if isinstance(tree, defaultdict) else None
+    exact = [exact_key(key) for key in tree if type(key) is not str]
+    return _kind(tree), tuple(tree), children, (factory, *exact)
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -35,13 +57,18 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
 def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    kind, keys, children = structure
+    kind, keys, children, traits = structure
     values = [_unflatten(child, leaves) for child in children]
-    if issubclass(kind, dict):
-        return dict(zip(keys, values, strict=True))
     if issubclass(kind, tuple):
-        return kind(*values) if hasattr(kind, "_fields") else tuple(values)
-    return values if issubclass(kind, list) else None
+        return tuple.__new__(kind, values)
+    if kind is type(None):
+        return None
+    # A subclass's own constructor may take other arguments.
+    base = _base(kind)
+    tree = base.__new__(kind)
+    items = zip(keys, values, strict=True) if issubclass(kind, dict) else values
+    base.__init__(tree, *traits[: base is defaultdict], items)
+    return tree
 
 
 def paths(structure: Structure, root: str) -> list[str]:
@@ -52,14 +79,14 @@ def paths(structure: Structure, root: str) -> list[str]:
 
 
 def _steps(structure: Any, root: str) -> Iterator[tuple[str, Structure]]:
-    _, keys, children = structure
+    _, keys, children, _ = structure
     for key, child in zip(keys or range(len(children)), children, strict=True):
         yield f"{root}[{key!r}]", child
 
 
 def _children_like(structure: Any, tree: Any) -> list[Any] | None:
     """The children of `tree` in the order of `structure`, or `None` if they do not match."""
-    kind, keys, children = structure
+    kind, keys, children, _ = structure
     if issubclass(kind, dict):
         matches = isinstance(tree, dict) and set(tree) == set(keys)
         return [tree[key] for key in keys] if matches else None
@@ -72,7 +99,7 @@ def _children_like(structure: Any, tree: Any) -> list[Any] | None:
 def _describe(structure: Structure) -> str:
     if structure is None:
         return "one array"
-    kind, keys, children = structure
+    kind, keys, children, _ = structure
     if issubclass(kind, dict):
         return f"a dict with keys {list(keys)}"
     return f"a {kind.__name__} of {len(children)}" if issubclass(kind, list | tuple) else "None"

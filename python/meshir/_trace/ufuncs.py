@@ -9,12 +9,16 @@ import numpy as np
 
 from meshir._errors import Error
 from meshir._trace import kernels
-from meshir._trace.primitives import as_constant, as_operand, check_fits, elementwise, full, lift
-from meshir._trace.scalar import BOOL, INT64, Scalar
+from meshir._trace.judging import checking_arguments, judge, judge_dtype, sample
+from meshir._trace.primitives import as_operand, check_fits, elementwise, full, lift
+from meshir._trace.scalar import BOOL, INT64, UINT64, Scalar
 from meshir._trace.tracer import Tracer, dispatch, implements, is_weak
 from meshir._types import DType, as_dtype, is_float, widened
 
 Kernel = Callable[..., Scalar]
+
+# The default of an argument for which `None` has a meaning.
+_ABSENT: Any = object()
 
 # Up to here a product is as accurate as `pow`, to within two units in the last place.
 _MAX_MULTIPLIED_EXPONENT = 4
@@ -86,7 +90,7 @@ def _stand_in(x: Any) -> Any:
 @implements(np.result_type)
 def result_type(*operands: Any) -> DType:
     stand_ins = [_stand_in(x) if isinstance(x, Tracer) else x for x in operands]
-    return as_dtype(np.result_type(*stand_ins))
+    return as_dtype(judge(np.result_type, *stand_ins))
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
@@ -99,7 +103,9 @@ def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, .
             type(x) if type(x) in (int, float) else np.dtype(np.result_type(x)) for x in samples
         ]
     signature = (*[None] * len(kinds), dtype)
-    return tuple(map(as_dtype, ufunc.resolve_dtypes((*kinds, None), signature=signature)))
+    with checking_arguments():
+        dtypes = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+    return tuple(map(as_dtype, dtypes))
 
 
 def loop_dtypes(ufunc: Any, operands: list[Any], dtype: Any = None) -> tuple[DType, ...]:
@@ -132,15 +138,14 @@ def _compare(ufunc: Any, x1: Any, x2: Any) -> Tracer:
             answer = compare(x, 0) if i == 0 else compare(0, x)
             return full(np.shape(operands[1 - i]), answer, BOOL)
         if isinstance(x, Tracer) and x.weak:
-            dtypes[i] = INT64
+            dtypes[i] = UINT64 if x.dtype == UINT64 else INT64
 
     def kernel(a: Scalar, b: Scalar) -> Scalar:
-        if np.uint64 not in dtypes or dtypes[0] == dtypes[1]:
+        if UINT64 not in dtypes or dtypes[0] == dtypes[1]:
             common = np.promote_types(*dtypes)
             return compare(a.cast(common), b.cast(common))
-        unsigned = np.dtype(np.uint64)
         by_sign = compare(b < 0, a < 0)
-        return ((a < 0) | (b < 0)).select(by_sign, compare(a.cast(unsigned), b.cast(unsigned)))
+        return ((a < 0) | (b < 0)).select(by_sign, compare(a.cast(UINT64), b.cast(UINT64)))
 
     return elementwise(kernel, operands, BOOL, dtypes)
 
@@ -157,7 +162,7 @@ def _power(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
     kernel: Kernel = kernels.checked_power
     if not isinstance(exponent, Tracer):
         floating = is_float(loop_dtypes(np.power, [base, exponent], dtype)[-1])
-        if not floating and np.any(exponent < 0):
+        if not floating and np.size(exponent) and np.min(exponent) < 0:
             raise Error(f"an integer cannot be raised to the power {np.min(exponent)}; use a float")
         is_known = np.ndim(exponent) == 0
         kernel = _known_power(np.asarray(exponent).item(), floating) if is_known else kernels.power
@@ -193,38 +198,43 @@ def _python_arithmetic(ufunc: Any, *operands: Any) -> Any:
 @implements(np.where)
 def where(condition: Any, x: Any, y: Any) -> Tracer:
     x, y = as_operand(x), as_operand(y)
-    dtype = result_type(x, y)
+    dtype = judge_dtype(np.where, True, sample(x), sample(y))
     # Unlike a ufunc, np.where lets a Python integer wrap.
-    x, y = (as_constant(v).astype(dtype) if type(v) is int else v for v in (x, y))
+    x, y = (judge(np.where, True, v, np.zeros((), dtype)) if type(v) is int else v for v in (x, y))
     return elementwise(Scalar.select, [condition, x, y], dtype, [BOOL, dtype, dtype])
 
 
 def _relax(bound: Tracer, dtype: DType, is_low: bool) -> Tracer:
     """A Python integer may lie beyond `dtype` on the side where it clips nothing."""
-    limits = np.iinfo(dtype)
-    ufunc, limit = (np.maximum, limits.min) if is_low else (np.minimum, min(limits.max, 2**63 - 1))
-    return _python_arithmetic(ufunc, bound, limit)
+    limits, own = np.iinfo(dtype), np.iinfo(bound.dtype)
+    relax, limit = (np.maximum, limits.min) if is_low else (np.minimum, limits.max)
+    relaxed = relax(bound.copy(), max(own.min, min(limit, own.max)))
+    return Tracer(relaxed.value, (), relaxed.dtype, weak=True)
 
 
 @implements(np.clip)
 def _clip(
-    a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+    a: Any,
+    a_min: Any = _ABSENT,
+    a_max: Any = _ABSENT,
+    *,
+    min: Any = _ABSENT,
+    max: Any = _ABSENT,
 ) -> Tracer:
-    result = lift(a)
-    low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
+    named = {"a_min": a_min, "a_max": a_max, "min": min, "max": max}
+    given = {name: x for name, x in named.items() if x is not _ABSENT}
+    samples = {name: None if x is None else sample(x) for name, x in given.items()}
+    result, dtype = lift(a), judge_dtype(np.clip, sample(a), **samples)
+    low, high = (given.get(f"a_{name}", given.get(name)) for name in ("min", "max"))
     if result.dtype.kind in "iu":
         limits = np.iinfo(result.dtype)
         low = None if type(low) is int and low <= limits.min else low
         high = None if type(high) is int and high >= limits.max else high
-    bounds = [as_operand(x) for x in (low, high) if x is not None]
-    dtype = result_type(result.dtype, *bounds)
-    if dtype.kind in "iu":
-        bounds = [
-            check_fits(_relax(x, dtype, is_low=x is low), dtype)
-            if isinstance(x, Tracer) and x.weak
-            else x
-            for x in bounds
-        ]
+    bounds = []
+    for x, is_low in ((low, True), (high, False)):
+        if isinstance(x, Tracer) and x.weak and x.dtype.kind in "iu" and dtype.kind in "iu":
+            x = check_fits(_relax(x, dtype, is_low), dtype)
+        bounds += [] if x is None else [x]
 
     def kernel(x: Scalar, *limits: Scalar) -> Scalar:
         x = x if low is None else kernels.maximum(x, limits[0])
