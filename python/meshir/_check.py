@@ -69,7 +69,7 @@ def check(f: Jitted, *args: Any, tol: float | None = None, **kwargs: Any) -> flo
     call = f._bind(args, kwargs)
     manual_types = f._compiled(call).traced.manual_types
     with running_reference(Reference(f._mesh, manual_types)), np.errstate(all="ignore"):
-        reference = call.apply(f._function, [_widened_copy(leaf) for leaf in call.leaves])
+        reference = call.bind(f._function, [_widened_copy(leaf) for leaf in call.leaves])()
 
     dtypes = [leaf.dtype for leaf in call.leaves if hasattr(leaf, "dtype")]
     loosest = max((_TOLERANCES.get(dtype.name, 0) for dtype in dtypes), default=0)

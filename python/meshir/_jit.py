@@ -40,11 +40,13 @@ class _Call(NamedTuple):
         statics = [(slot, exact_key(value)) for slot, value in self.statics.items()]
         return self.structure, self.slots, *statics
 
-    def apply(self, function: Callable[..., Any], leaves: Sequence[Any]) -> Any:
+    def bind(self, function: Callable[..., Any], leaves: Sequence[Any]) -> Callable[[], Any]:
+        """The caller makes the call, which saves a frame for each jitted function in a nest."""
         values = dict(zip(self.slots, unflatten(self.structure, leaves), strict=True))
         values |= self.statics
         keywords = {slot: value for slot, value in values.items() if isinstance(slot, str)}
-        return function(*[values[i] for i in range(len(values) - len(keywords))], **keywords)
+        positional = [values[i] for i in range(len(values) - len(keywords))]
+        return functools.partial(function, *positional, **keywords)
 
 
 class _Compiled(NamedTuple):
@@ -136,7 +138,8 @@ class Jitted:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         call = self._bind(args, kwargs)
         if (trace := active_trace()) is not None:
-            return self._call_within(call, trace.mesh)
+            body = self._inlined(call, trace.mesh)
+            return calls.call(body, call.leaves, self._name, self._cache, call.form())
         if active_reference() is not None:
             return self._function(*args, **kwargs)
 
@@ -264,15 +267,18 @@ class Jitted:
         return Parameter(name, type.shape, type.dtype, is_weak(leaf), spec)
 
     def _check_call(self, call: _Call) -> None:
-        call.apply(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)
+        call.bind(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)()
 
     def _trace(self, call: _Call) -> tuple[ir.Module, Traced]:
         self._check_call(call)
-        function = functools.partial(call.apply, self._function)
+
+        def function(leaves: list[Any]) -> Any:
+            return call.bind(self._function, leaves)()
+
         parameters = self._parameters(call)
         return trace_function(function, self._name, self._mesh, parameters, self._out_specs)
 
-    def _call_within(self, call: _Call, mesh: Mesh) -> Any:
+    def _inlined(self, call: _Call, mesh: Mesh) -> Callable[[list[Any]], Any]:
         """Inside another trace, the specs become constraints."""
         if mesh != self._mesh:
             raise Error(f"{self!r} is called while tracing for {mesh}; they must share one mesh")
@@ -283,11 +289,11 @@ class Jitted:
 
         def body(arguments: list[Any]) -> Any:
             arguments = constrain_all(arguments, self._argument_specs(call))
-            leaves, structure = flatten(call.apply(self._function, arguments))
+            leaves, structure = flatten(call.bind(self._function, arguments)())
             specs = broadcast_specs(self._out_specs, structure, "out_specs")
             return unflatten(structure, constrain_all(leaves, specs))
 
-        return calls.call(body, call.leaves, self._name, self._cache, call.form())
+        return body
 
 
 def jit(

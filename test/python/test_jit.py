@@ -316,3 +316,9 @@ def test_a_loop_makes_every_trip(bounds, are_traced):
 def test_a_python_integer_does_not_wrap_in_control_flow(function):
     with pytest.raises(mi.Error, match="out of bounds for int8"):
         mi.jit(function, mesh=MESH)(np.int8(1))
+
+
+def test_endless_recursion_is_an_error():
+    endless = mi.jit(lambda x: endless(x), mesh=MESH)
+    with pytest.raises(mi.Error, match="recursion limit"):
+        endless(X)

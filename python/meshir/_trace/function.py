@@ -75,6 +75,15 @@ def _check_manual_types(module: ir.Module) -> None:
         PassManager.parse(pipeline, context=module.context).run(module.operation)
 
 
+def _run(function: Callable[[list[Tracer]], Any], arguments: list[Tracer]) -> Any:
+    try:
+        return function(arguments)
+    except RecursionError as error:
+        raise Error(
+            "calls nest past Python's recursion limit; write a loop, or use sys.setrecursionlimit"
+        ) from error
+
+
 def trace_function(
     function: Callable[[list[Tracer]], Any],
     name: str,
@@ -93,7 +102,7 @@ def trace_function(
             op.attributes["arg_attrs"] = _port_attributes(trace, parameters)
             arguments = [Tracer(v, *p[1:]) for v, p in zip(body.arguments, parameters, strict=True)]
             trace.positions = {id(x): i for i, x in enumerate(arguments)}
-            leaves, structure = flatten(function(arguments))
+            leaves, structure = flatten(_run(function, arguments))
             names = paths(structure, "the result")
             results = list(map(_lift_result, leaves, names))
             trace.emit("func.return", [x.value for x in results])

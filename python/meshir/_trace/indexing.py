@@ -212,7 +212,7 @@ def _starts(x: Any, start_indices: Any, sizes: Shape, wraps: Any) -> list[Any]:
     if starts is None or len(starts) != x.ndim:
         raise Error(f"a slice of {type} needs a sequence of {x.ndim} starts, not {start_indices!r}")
     starts = [as_integer_scalar(start, "the start of a slice") for start in starts]
-    return list(map(_clamp, starts, x.shape, sizes, np.broadcast_to(wraps, x.ndim).tolist()))
+    return list(map(_clamp, starts, x.shape, sizes, judge(np.broadcast_to, wraps, x.ndim).tolist()))
 
 
 def _window(starts: list[int], sizes: Shape) -> tuple[Any, ...]:
