@@ -1,7 +1,8 @@
 """Random NumPy programs, with meshes and shardings for them.
 
 Values start as small integers, so that most results are exact in any order of summation. Steps
-that jump, such as comparisons, take only exact values.
+that jump, such as comparisons, take only exact values. A `SpecialProgram` has zeros of both signs
+and infinities instead.
 """
 
 import math
@@ -26,7 +27,9 @@ MESH_SHAPES = [
     (2, 1, 3),
 ]
 SIZES = [1, 2, 3, 4, 4, 5, 6, 6, 7, 8, 9, 12]
-MAX_ELEMENTS = 3000
+# Past a vector, past the columns of a matmul's tile, and past a block of its depth.
+LARGE_SIZES = [17, 33, 67, 131, 530]
+MAX_ELEMENTS = 40_000
 MAX_MAGNITUDE = 1e5
 
 
@@ -43,8 +46,8 @@ def deal_axes(rng, axes, places):
     return lists[:places]
 
 
-def random_spec(rng, mesh, array):
-    may_pend = array.dtype != bool and rng.random() < 0.15
+def random_spec(rng, mesh, array, pend_chance=0.15):
+    may_pend = array.dtype != bool and rng.random() < pend_chance
     lists = deal_axes(rng, mesh.axis_names, array.ndim + may_pend)
     dims = [tuple(axes) or None for axes in lists[: array.ndim]]
     return P(*dims, unreduced=tuple(lists[-1]) if may_pend else ())
@@ -60,16 +63,20 @@ class Value:
 class RandomProgram:
     """A function of `args` that is built step by step, while NumPy runs it."""
 
+    dtypes = (np.float64, np.float64, np.int32, np.int64)
+    pend_chance = 0.15
+
     def __init__(self, rng, mesh_shapes=MESH_SHAPES):
         self.rng = rng
         self.mesh = random_mesh(rng, mesh_shapes)
-        self.dtype = rng.choice([np.float64, np.float64, np.int32, np.int64])
+        self.dtype = rng.choice(self.dtypes)
+        self.large_sizes = rng.sample(LARGE_SIZES, rng.choice([0, 0, 1, 2]))
         self.data = np.random.default_rng(rng.randrange(1000))
         self.values, self.steps, self.inputs, self.notes = [], [], [], []
 
         self.argument([self.size() for _ in range(rng.randint(1, 3))])
         for _ in range(rng.randint(1, 7)):
-            step = rng.choice(STEPS)
+            step = self.choose_step()
             recent = self.values[-3:] if rng.random() < 0.8 else self.values
             self.step_name = step.__name__
             step(self, rng.choice([v for v in recent if v.array.dtype != bool] or self.values[:1]))
@@ -111,13 +118,23 @@ class RandomProgram:
             )
 
     def size(self):
-        return self.rng.choice(SIZES)
+        is_large = self.large_sizes and self.rng.random() < 0.5
+        return self.large_sizes.pop() if is_large else self.rng.choice(SIZES)
+
+    def choose_step(self):
+        return self.rng.choice(STEPS)
+
+    def admits(self, array):
+        return np.all(abs(array) < MAX_MAGNITUDE)
+
+    def spec(self, array):
+        return random_spec(self.rng, self.mesh, array, self.pend_chance)
 
     def axis(self, value):
         return self.rng.randrange(value.array.ndim)
 
     def maybe_spec(self, array, chance):
-        return random_spec(self.rng, self.mesh, array) if self.rng.random() < chance else None
+        return self.spec(array) if self.rng.random() < chance else None
 
     def add(self, array, is_exact, note):
         value = Value(len(self.values), array, is_exact)
@@ -139,8 +156,9 @@ class RandomProgram:
         is_exact = all(operand.is_exact for operand in operands)
         if jumps and not is_exact:
             return
-        array = np.asarray(function(*(operand.array for operand in operands)))
-        if array.size > MAX_ELEMENTS or array.ndim > 4 or not np.all(abs(array) < MAX_MAGNITUDE):
+        with np.errstate(all="ignore"):
+            array = np.asarray(function(*(operand.array for operand in operands)))
+        if array.size > MAX_ELEMENTS or array.ndim > 4 or not self.admits(array):
             return
         indices = [operand.index for operand in operands]
         captured = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
@@ -148,16 +166,40 @@ class RandomProgram:
         self.steps.append((function, indices, value.index))
 
 
+class SpecialProgram(RandomProgram):
+    """It has no sum that could be split, so every mesh must give the same bits."""
+
+    dtypes = (np.float32, np.float64)
+    pend_chance = 0
+
+    def choose_step(self):
+        return self.rng.choice([step for step in STEPS if not step.sums])
+
+    def admits(self, array):
+        return True
+
+    def argument(self, shape, low=-3, high=3, dtype=None):
+        value = super().argument(shape, low, high, dtype)
+        if dtype is None:
+            specials = self.data.choice([0.0, -0.0, -0.0, np.inf, -np.inf], shape)
+            chance = self.rng.choice([0.1, 0.5, 1])
+            np.copyto(value.array, specials, where=self.data.random(shape) < chance)
+        return value
+
+    def unsplit(self):
+        return mi.jit(self.__call__, mesh=Mesh([1] * self.mesh.rank, self.mesh.axis_names))
+
+
 STEPS = []
 
 
-def step(weight=1, min_rank=0):
+def step(weight=1, min_rank=0, sums=False):
     def register(function):
         def guarded(program, x):
             if x.array.ndim >= min_rank:
                 function(program, x)
 
-        guarded.__name__ = function.__name__
+        guarded.__name__, guarded.sums = function.__name__, sums
         STEPS.extend([guarded] * weight)
 
     return register
@@ -183,6 +225,13 @@ def binary(p, x):
     p.apply(lambda a, b: ufunc(a, b), *p.rng.sample([x, y], 2))
 
 
+@step(2)
+def divide(p, x):
+    y = p.like(x.array.shape)
+    if y.is_exact:
+        p.apply(lambda a, b: a / b, x, y, rounds=True)
+
+
 @step()
 def divide_integers(p, x):
     divisor = p.argument(x.array.shape, 1, 4, np.int32)
@@ -195,7 +244,7 @@ def select(p, x):
     p.apply(lambda a, b: np.where(a > b, a, -b), x, p.like(x.array.shape), jumps=True)
 
 
-@step(4, min_rank=1)
+@step(4, min_rank=1, sums=True)
 def contract(p, x):
     lhs = "abcd"[: x.array.ndim]
     sizes = dict(zip(lhs, x.array.shape, strict=True)) | {"n": p.size()}
@@ -208,7 +257,21 @@ def contract(p, x):
     p.apply(lambda a, b: np.einsum(formula, a, b), x, p.like([sizes[letter] for letter in rhs]))
 
 
-@step(3, min_rank=1)
+@step(min_rank=1, sums=True)
+def distance(p, x):
+    """Shaped like a contraction, but zeros in both operands do not add zero."""
+    y, name = p.like([x.array.shape[-1], p.size()]), p.rng.choice(["sum", "max", "min"])
+    if x.array.size * y.array.shape[1] <= 10 * MAX_ELEMENTS:
+        p.apply(lambda a, b: getattr(abs(a[..., None] - b + 1), name)(-2), x, y)
+
+
+@step(2, min_rank=1)
+def extreme(p, x):
+    function, axis = p.rng.choice([np.max, np.min]), p.axis(x)
+    p.apply(lambda a: function(a, axis), x)
+
+
+@step(3, min_rank=1, sums=True)
 def reduce(p, x):
     axes = tuple(p.rng.sample(range(x.array.ndim), p.rng.randint(1, x.array.ndim)))
     keep = p.rng.random() < 0.4
@@ -292,7 +355,7 @@ def triangle(p, x):
     p.apply(lambda a: np.tril(a, diagonal), x)
 
 
-@step(min_rank=1)
+@step(2, min_rank=1)
 def take(p, x):
     axis = p.axis(x)
     size = x.array.shape[axis]
@@ -317,12 +380,14 @@ def dynamic_slices(p, x):
 
 @step(2)
 def constrain(p, x):
-    spec = random_spec(p.rng, p.mesh, x.array)
+    spec = p.spec(x.array)
     p.apply(lambda a: mi.constrain(a, spec), x)
 
 
-@step(min_rank=1)
+@step(min_rank=1, sums=True)
 def loop(p, x):
+    if x.array.shape[-1] ** 2 > MAX_ELEMENTS:
+        return
     trips = p.rng.randint(0, 3)
     weights = p.argument([x.array.shape[-1]] * 2, -1, 1, x.array.dtype)
     p.apply(lambda a, w: mi.fori_loop(0, trips, lambda _, c: c @ w + a, a), x, weights)
@@ -345,7 +410,7 @@ def scan(p, x):
     p.apply(running_total, x)
 
 
-@step()
+@step(sums=True)
 def branch(p, x):
     def choose(a, b):
         return mi.cond(a.sum() > 0, lambda c: c - b.max().astype(c.dtype), np.flip, a)

@@ -2,12 +2,14 @@
 
 import os
 
+import numpy as np
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
 from meshir._blocks import _poisoned_padding
 from random_annotations import annotate_at_random
-from random_programs import RandomProgram
+from random_generics import RandomGeneric
+from random_programs import RandomProgram, SpecialProgram
 
 examples = settings(
     max_examples=int(os.environ.get("MESHIR_EXAMPLES", 100)),
@@ -42,3 +44,33 @@ def test_with_propagation(rng):
 @given(generators)
 def test_with_random_annotations_and_no_propagation(rng):
     check_random_program(rng, propagate=False)
+
+
+def bits(array):
+    """All NaNs count as one."""
+    array = np.asarray(array)
+    if array.dtype.kind == "f":
+        array = np.where(np.isnan(array), np.nan, array)
+    return array.view(f"u{array.itemsize}")
+
+
+@examples
+@given(generators)
+def test_without_a_split_sum_the_bits_are_those_of_one_device(rng):
+    case = SpecialProgram(rng)
+    note(repr(case))
+    with _poisoned_padding(rng.choice(["max", "min", "zero"])):
+        results = case.jit()(*case.args)
+    for result, expected in zip(results, case.unsplit()(*case.args), strict=True):
+        np.testing.assert_array_equal(bits(result), bits(expected), strict=True)
+
+
+@examples
+@given(generators)
+def test_reductions_with_any_body(rng):
+    case = RandomGeneric(rng)
+    program = case.program()
+    note(str(program))
+    with _poisoned_padding(rng.choice(["max", "min", "zero"])):
+        result = program.compile()(*case.args)
+    np.testing.assert_array_equal(result, case.expected(), strict=True)
