@@ -8,7 +8,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 # clang-tidy reads only the C++ that differs from this revision.
 BASE ?= HEAD
 
-.PHONY: build configure demo test lint bench wheel wheel-demo clean
+.PHONY: build configure demo test test-open-mpi lint bench wheel wheel-demo clean
 
 build: configure
 	cmake --build build
@@ -28,6 +28,9 @@ demo: build
 test: build
 	"$(BIN)/lit" -sv build/test
 	"$(BIN)/pytest" -q
+
+test-open-mpi: build
+	"$(BIN)/python" tools/open_mpi.py
 
 lint: configure
 	"$(BIN)/ruff" check
