@@ -1,6 +1,6 @@
 #include "lib/CAPI/Jit.h"
 
-#include "lib/Codegen/Jit.h"
+#include "lib/Codegen/Jit/Jit.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 

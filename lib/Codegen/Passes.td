@@ -3,6 +3,32 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar Mesh_TargetOptions = [
+  Option<"cpu", "cpu", "std::string", "",
+         "The LLVM processor to size vectors and tiles for; by default the host">,
+  Option<"triple", "triple", "std::string", "",
+         "The target triple of `cpu`; by default the host's">
+];
+
+def PrintSchedulePass : Pass<"mesh-print-schedule", "::mlir::ModuleOp"> {
+  let summary = "Prints the kernels and buffers of per-device functions";
+  let description = [{
+    Prints to standard output what `--mesh-to-llvm` would emit for each public
+    function, and leaves the module as it is. First come the temporaries, each
+    with its place in the workspace and the steps that it lives through. Then
+    come the steps, each with its source line.
+
+    `argN`, `outN`, `constN`, `tmpN` and `heapN` are buffers, and `%N` is a
+    scalar. A bare buffer is accessed densely, and any other access shows its
+    offset in terms of the position `i, j, k, ...`.
+  }];
+  let options = Mesh_TargetOptions;
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"
+  ];
+}
+
 def ToLLVMPass : Pass<"mesh-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers per-device functions to the LLVM dialect";
   let description = [{
@@ -14,12 +40,7 @@ def ToLLVMPass : Pass<"mesh-to-llvm", "::mlir::ModuleOp"> {
     feeds them. Each distinct kernel is emitted once, vectorized for `cpu`.
     Temporaries of static size share one workspace.
   }];
-  let options = [
-    Option<"cpu", "cpu", "std::string", "",
-           "The LLVM processor to size vectors and tiles for; by default the host">,
-    Option<"triple", "triple", "std::string", "",
-           "The target triple of `cpu`; by default the host's">
-  ];
+  let options = Mesh_TargetOptions;
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",

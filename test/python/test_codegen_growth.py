@@ -74,7 +74,6 @@ def by_scan(step, a):
     return mi.scan(lambda a, i: (step(i, a), None), a, np.arange(ROWS))[0]
 
 
-@pytest.mark.xfail(strict=True, reason="a branch copies what it captures")
 @pytest.mark.parametrize("loop", [by_fori_loop, by_while_loop, by_scan])
 @pytest.mark.parametrize(
     "step",
@@ -93,3 +92,58 @@ def test_a_branch_updates_a_row_of_the_carry_in_place(loop, step):
     a = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
     np.testing.assert_array_equal(f(a), loop(step, a))
     assert workspace_bytes(f.trace(a).partition()) < CARRY_BYTES
+
+
+def test_branches_update_several_carries_in_place():
+    def model(a, b):
+        def step(i, carry):
+            a, b = carry
+            return mi.cond(i % 3 == 0, lambda: (bump(a, i), b), lambda: (a, bump(b, i)))
+
+        return mi.fori_loop(0, ROWS, step, (a, b))
+
+    f = mi.jit(model, mesh=mi.Mesh(1))
+    a, b = np.arange(2 * ROWS * WIDTH, dtype=np.float32).reshape(2, ROWS, WIDTH)
+    assert mi.check(f, a, b) == 0
+    assert workspace_bytes(f.trace(a, b).partition()) < CARRY_BYTES
+
+
+def doubling_calls(depth):
+    """Each function calls the next twice, and the last adds a number to a split vector."""
+    types = "tensor<7xi32>, i32"
+    text = f"""
+        mesh.cluster @m(shape = 3)
+        func.func @main(%x: tensor<7xi32>, %k: i32) -> ({types}) {{
+          %split = mesh.shard %x to <@m, [[0]]> : tensor<7xi32>
+          %r:2 = call @f0(%split, %k) : ({types}) -> ({types})
+          return %r#0, %r#1 : {types}
+        }}
+        func.func private @f{depth}(%x: tensor<7xi32>, %k: i32) -> ({types}) {{
+          %one = arith.constant 1 : i32
+          %ks = tensor.splat %k : tensor<7xi32>
+          %sum = arith.addi %x, %ks : tensor<7xi32>
+          %next = arith.addi %k, %one : i32
+          return %sum, %next : {types}
+        }}"""
+    for i in range(depth):
+        text += f"""
+        func.func private @f{i}(%x: tensor<7xi32>, %k: i32) -> ({types}) {{
+          %a:2 = call @f{i + 1}(%x, %k) : ({types}) -> ({types})
+          %b:2 = call @f{i + 1}(%a#0, %a#1) : ({types}) -> ({types})
+          return %b#0, %b#1 : {types}
+        }}"""
+    return mi.Program.parse(text)
+
+
+def test_functions_that_each_call_the_next_twice_run():
+    x, calls = np.arange(7, dtype=np.int32), 2**15
+    total, count = doubling_calls(15).compile()(x, np.int32(0))
+    np.testing.assert_array_equal(total, x + sum(range(calls)))
+    np.testing.assert_array_equal(count, calls)
+
+
+def test_functions_that_each_call_the_next_twice_take_linear_code():
+    def count_lines(depth):
+        return str(doubling_calls(depth).partition().run_passes("mesh-to-llvm")).count("\n")
+
+    assert count_lines(36) < 2.2 * count_lines(18)

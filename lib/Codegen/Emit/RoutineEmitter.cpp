@@ -1,0 +1,231 @@
+// From a routine to a function.
+
+#include "lib/Codegen/Emit/RoutineEmitter.h"
+
+#include "lib/Codegen/Kernels/Arithmetic.h"
+#include "lib/Codegen/Kernels/Evaluator.h"
+#include "lib/Codegen/Kernels/LoopKernels.h"
+#include "lib/Codegen/Kernels/MatmulKernel.h"
+#include "lib/Codegen/Kernels/Registers.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+void RoutineEmitter::emitBody() {
+  for (Step &step : routine.steps) {
+    // An address is computed late, but ahead of any loop or branch that has a
+    // use of it.
+    walk(step, [&](Step &inner) {
+      forEachAccess(inner, [&](Buffer *buffer, Access) {
+        if (buffer->kind != Buffer::Heap)
+          getAddress(*buffer);
+      });
+    });
+    emit(MutableArrayRef(step));
+  }
+}
+
+void RoutineEmitter::emit(MutableArrayRef<Step> steps) {
+  for (Step &step : steps) {
+    code.setLoc(step.loc);
+    std::visit(
+        [&](auto &action) {
+          if constexpr (llvm::is_one_of<decltype(action), ForStep &,
+                                        WhileStep &, NestStep &,
+                                        BranchStep &>::value)
+            emit(action, step.regions);
+          else
+            emit(action);
+        },
+        step.action);
+    for (Buffer *buffer : step.frees)
+      code.callRuntime("meshirFree", nullptr, getAddress(*buffer));
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Addresses and registers
+//===----------------------------------------------------------------------===//
+
+Value RoutineEmitter::getWorkspace() {
+  if (!workspace)
+    workspace = code.callRuntime("meshirWorkspace", code.pointer,
+                                 code.get(routine.workspaceBytes));
+  return workspace;
+}
+
+Value RoutineEmitter::getArgumentField(int64_t position, int64_t field) {
+  return LLVM::LoadOp::create(
+      code, code.pointer,
+      advance(code, arguments, code.i64, 2 * position + field));
+}
+
+Value RoutineEmitter::getAddress(const Buffer &buffer) {
+  Value &address = addresses[buffer.id];
+  if (!address)
+    address = emitAddress(buffer);
+  return address;
+}
+
+Value RoutineEmitter::emitAddress(const Buffer &buffer) {
+  switch (buffer.kind) {
+  case Buffer::Argument:
+    return getArgumentField(buffer.position, 0);
+  case Buffer::Constant:
+    if (code.target.isInProcess)
+      return LLVM::IntToPtrOp::create(
+          code, code.pointer,
+          code.get(reinterpret_cast<intptr_t>(buffer.contents.data())));
+    return code.global(DenseElementsAttr::getFromRawBuffer(
+        RankedTensorType::get(buffer.contents.size(), code.getI8Type()),
+        buffer.contents));
+  case Buffer::Result:
+    return code.callRuntime(
+        "meshirResult", code.pointer,
+        {code.get(buffer.position), code.get(buffer.shape.size()),
+         code.array(bind(buffer.shape)), code.get(bind(buffer.bytes))});
+  case Buffer::Planned:
+    return advance(code, getWorkspace(), code.getI8Type(), buffer.offset);
+  case Buffer::Heap:
+    return code.callRuntime("meshirAllocate", code.pointer,
+                            code.get(bind(buffer.bytes)));
+  }
+  llvm_unreachable("unknown kind of buffer");
+}
+
+Value RoutineEmitter::bind(Scalar scalar) {
+  if (auto variable = dyn_cast<Value>(scalar))
+    return registers.at(variable);
+  return code.constant(cast<TypedAttr>(cast<Attribute>(scalar)));
+}
+
+Index RoutineEmitter::bind(Index index) {
+  // Kernels must see the sizes that the schedule was made for, even if one
+  // turns out to be a constant.
+  return index.isStatic() ? index
+                          : Index::opaque(code, registers.at(index.getValue()));
+}
+
+Sizes RoutineEmitter::bind(ArrayRef<Index> indices) {
+  return llvm::map_to_vector<4>(indices,
+                                [&](Index index) { return bind(index); });
+}
+
+Formula RoutineEmitter::bind(Formula formula) {
+  formula.sizes = bind(formula.sizes);
+  for (Term &term : formula.terms) {
+    if (term.buffer)
+      term.value = getAddress(*term.buffer);
+    else if (term.kind == Term::Uniform)
+      term.value = bind(term.getScalar());
+    term.literal = nullptr;
+    term.offset = bind(term.offset);
+    term.strides.assign(bind(term.strides));
+    for (Extent &extent : term.table)
+      extent = {bind(extent.size), bind(extent.stride)};
+  }
+  return formula;
+}
+
+Value RoutineEmitter::bind(const Comparison &comparison) {
+  return code.compare(comparison.predicate, bind(comparison.lhs),
+                      bind(comparison.rhs));
+}
+
+//===----------------------------------------------------------------------===//
+// Scalars
+//===----------------------------------------------------------------------===//
+
+void RoutineEmitter::emit(const IndexStep &step) {
+  registers[step.result] =
+      code.calculate(step.kind, bind(step.lhs), bind(step.rhs));
+}
+
+void RoutineEmitter::emit(const ArithmeticStep &step) {
+  Values operands = llvm::map_to_vector(
+      step.operands, [&](Scalar operand) { return bind(operand); });
+  Values results =
+      isa<WrapIndexOp>(step.op)
+          ? Values{emitWrapIndex(code, operands[0], operands[1], nullptr)}
+          : emitArithmetic(code, step.op, operands);
+  for (auto [variable, result] : llvm::zip_equal(step.results, results))
+    registers[variable] = result;
+}
+
+void RoutineEmitter::emit(const WidenStep &step) {
+  registers[step.result] =
+      convert(code, registers.at(step.input), step.input.getType(), code.i64,
+              step.isUnsigned);
+}
+
+void RoutineEmitter::emit(const DeviceIndexStep &step) {
+  registers[step.result] = code.callRuntime("meshirLinearIndex", code.i64);
+}
+
+void RoutineEmitter::emit(const CheckStep &step) {
+  Value passes;
+  for (const Comparison &condition : step.conditions)
+    passes = code.both(passes, bind(condition));
+  if (step.excuse)
+    passes = code.either(bind(*step.excuse), passes);
+  code.when(code.negate(passes), [&] {
+    code.fail(step.message,
+              step.value ? std::optional(bind(*step.value)) : std::nullopt);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Tensors
+//===----------------------------------------------------------------------===//
+
+void RoutineEmitter::emit(const AllocateStep &step) {
+  getAddress(*step.buffer);
+}
+
+void RoutineEmitter::emit(const LoadStep &step) {
+  Formula tensor = bind(step.tensor);
+  LaneRun run = {bind(step.position), 0, 1, nullptr};
+  auto read = [&] {
+    return Evaluator(code, tensor, run).evaluate(tensor.terms.size() - 1);
+  };
+  if (!step.isGuarded) {
+    registers[step.result] = read();
+    return;
+  }
+  Value inBounds = code.constant(code.getI1Type(), 1);
+  for (auto [index, size] : llvm::zip_equal(run.position, tensor.sizes))
+    inBounds = code.both(inBounds, code.compare(Predicate::ult, index, size));
+  // One trip, or none.
+  registers[step.result] =
+      code.loop(0, code.select(inBounds, Index(1), Index(0)), 1,
+                code.constant(step.result.getType(), 0),
+                [&](Index, ValueRange) { return Values{read()}; })[0];
+}
+
+void RoutineEmitter::emit(const StoreStep &step) {
+  StridedArray array = StridedArray::of(code, bind(step.tensor));
+  store(code, bind(step.value), array.getAddress(code, bind(step.position)),
+        array.element);
+}
+
+void RoutineEmitter::emit(const MapStep &step) {
+  StridedArray output = StridedArray::of(code, bind(step.output));
+  emitMap(code, bind(step.formula), output);
+}
+
+void RoutineEmitter::emit(const ReduceStep &step) {
+  emitReduction(code, bind(step.nest));
+}
+
+void RoutineEmitter::emit(const MatmulStep &step) {
+  MatrixProduct product = step.product;
+  for (Formula *formula :
+       {&product.lhs.formula, &product.rhs.formula, &product.output})
+    *formula = bind(std::move(*formula));
+  if (product.epilogue)
+    product.epilogue = bind(std::move(*product.epilogue));
+  product.depth = bind(product.depth);
+  emitProduct(code, std::move(product));
+}

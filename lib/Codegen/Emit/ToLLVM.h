@@ -1,0 +1,22 @@
+// From a schedule to the LLVM dialect.
+
+#ifndef MESHIR_LIB_CODEGEN_EMIT_TOLLVM_H
+#define MESHIR_LIB_CODEGEN_EMIT_TOLLVM_H
+
+#include "lib/Codegen/Schedule/Schedule.h"
+#include "lib/Codegen/Schedule/Target.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::mesh::codegen {
+
+/// Returns a module with a `runtime::Entry` for each entry of `schedule`, or
+/// null after a diagnostic.
+OwningOpRef<ModuleOp> emitLLVM(Schedule &schedule, Location loc,
+                               const Target &target);
+
+/// The symbol of an entry. No name of the user's can clash with the C library.
+std::string getEntrySymbol(StringRef entry);
+
+} // namespace mlir::mesh::codegen
+
+#endif // MESHIR_LIB_CODEGEN_EMIT_TOLLVM_H

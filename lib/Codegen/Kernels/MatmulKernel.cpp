@@ -1,0 +1,273 @@
+// The blocked matrix product.
+//
+// A block of the right operand is packed into panels one tile wide, and stays
+// in the second-level cache while all rows of the left operand pass it. The
+// rows of one tile stay in the first-level cache while they pass all panels.
+// Packing evaluates a formula, so it absorbs transposes and conversions.
+
+#include "lib/Codegen/Kernels/MatmulKernel.h"
+
+#include "lib/Codegen/Kernels/KernelSignature.h"
+#include "lib/Codegen/Kernels/LoopKernels.h"
+#include "lib/Codegen/Kernels/Registers.h"
+#include "lib/Codegen/Kernels/Tile.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+/// How many rows of the left operand are packed at once.
+constexpr int64_t kBlockRows = 48;
+
+namespace {
+
+struct Span {
+  Index start, size;
+};
+
+class ProductKernel {
+public:
+  ProductKernel(CodeBuilder &code, const MatrixProduct &product);
+  void emit();
+
+private:
+  /// Copies a part of `factor` to `to`, which is free x depth.
+  void pack(const MatrixOperand &matrix, Span free, Span depth,
+            const StridedArray &to);
+  void packRhs();
+  /// Covers the block's columns with tiles. `size` is static where it can be.
+  void forEachPanel(function_ref<void(Span)> body);
+  Rows getPanel(Index column);
+  /// Asks for one panel's share of the rows that the next tiles will read.
+  void prefetchNextRows(Rows lhs, Index panel);
+  void multiplyRows(Span rows, Rows lhs);
+  void multiplyBlock();
+  Rows getInPlace(const MatrixOperand &matrix, Index free, Index depth,
+                  unsigned strideDim);
+
+  CodeBuilder &code;
+  const MatrixProduct &product;
+  Type element;
+  TileShape shape;
+  Index numRows, numColumns;
+  int64_t blockDepth, blockColumns;
+  /// Null for an operand that is read where it is.
+  Value packedLhs, packedRhs;
+
+  /// The current block.
+  Index batch;
+  Span columns, depth;
+};
+
+} // namespace
+
+/// The least multiple of `unit` that covers `size` in as few blocks as `limit`.
+static int64_t balance(Index size, int64_t limit, int64_t unit) {
+  if (!size.isStatic())
+    return limit;
+  int64_t blocks = llvm::divideCeil(size.getStatic(), limit);
+  return llvm::alignTo(llvm::divideCeil(size.getStatic(), blocks), unit);
+}
+
+static bool isMatrixInMemory(const MatrixOperand &matrix) {
+  return matrix.formula.isInMemory() && matrix.getFree().size() == 1 &&
+         matrix.getDepth().size() == 1;
+}
+
+ProductKernel::ProductKernel(CodeBuilder &code, const MatrixProduct &product)
+    : code(code), product(product), element(product.output.getElement()),
+      shape(code.target, element), numRows(product.output.sizes[1]),
+      numColumns(product.output.sizes[2]),
+      blockDepth(balance(product.depth, Target::kBlockDepth, 16)),
+      blockColumns(balance(numColumns, code.target.getBlockColumns(element),
+                           shape.columns)) {
+  int64_t width = getByteSize(element);
+  const MatrixOperand &lhs = product.lhs, &rhs = product.rhs;
+  if (!isMatrixInMemory(lhs) ||
+      !(lhs.formula.terms[0].strides.back().is(1) || product.depth.is(1)))
+    packedLhs = code.reserveStack(kBlockRows * blockDepth * width);
+  if (!isMatrixInMemory(rhs) ||
+      !rhs.formula.terms[0].strides[rhs.numBatch].is(1) ||
+      numRows.getStaticOr(INT64_MAX) > shape.rows) {
+    packedRhs = code.reserveStack(blockColumns * blockDepth * width);
+    return;
+  }
+  // Each element is used once, so stream through a few whole rows at a time.
+  if (numColumns.getStaticOr(INT64_MAX) > 4 * shape.columns) {
+    blockDepth = 16;
+    blockColumns *= 16;
+  }
+}
+
+/// Splits `span` of a row-major group where its last dimension wraps around.
+/// `body` gets the coordinates of a piece, and its place within `span`.
+static void forEachPiece(CodeBuilder &code, ArrayRef<Index> sizes, Span span,
+                         function_ref<void(ArrayRef<Index>, Span)> body) {
+  if (sizes.size() == 1)
+    return body(span.start, {0, span.size});
+  Index length = sizes.back(), end = span.start + span.size;
+  code.loop(span.start / length, (end + length - 1) / length, 1,
+            [&](Index line) {
+              Index from = max(span.start, line * length);
+              Index to = min(end, (line + 1) * length);
+              Sizes coordinates = delinearize(line, sizes.drop_back());
+              coordinates.push_back(from - line * length);
+              body(coordinates, {from - span.start, to - from});
+            });
+}
+
+void ProductKernel::pack(const MatrixOperand &matrix, Span free, Span depth,
+                         const StridedArray &to) {
+  Sizes outer = delinearize(batch, matrix.getBatch());
+  // The contiguous dimension of `to` must be the last.
+  unsigned freeDim = to.extents[0].stride.is(1), depthDim = !freeDim;
+  forEachPiece(code, matrix.getFree(), free, [&](ArrayRef<Index> i, Span f) {
+    forEachPiece(
+        code, matrix.getDepth(), depth, [&](ArrayRef<Index> k, Span d) {
+          SmallVector<Subscript> subscripts;
+          for (Index index : llvm::concat<const Index>(outer, i, k))
+            subscripts.push_back({index, {}});
+          subscripts[outer.size() + i.size() - 1].steps.emplace_back(freeDim,
+                                                                     1);
+          subscripts.back().steps.emplace_back(depthDim, 1);
+          StridedArray part =
+              to.slice(code, {f.start, d.start}, {f.size, d.size});
+          if (freeDim)
+            std::swap(part.extents[0], part.extents[1]);
+          emitMap(code, matrix.formula.reindex(part.getSizes(), subscripts),
+                  part);
+        });
+  });
+}
+
+void ProductKernel::forEachPanel(function_ref<void(Span)> body) {
+  // Only the last block can end in a part of a panel.
+  Index rest = numColumns % shape.columns;
+  Index whole =
+      rest.is(0) ? columns.size : columns.size - columns.size % shape.columns;
+  code.loop(0, whole, shape.columns,
+            [&](Index j) { body({j, shape.columns}); });
+  code.when(code.compare(Predicate::ne, whole, columns.size),
+            [&] { body({whole, rest}); });
+}
+
+Rows ProductKernel::getInPlace(const MatrixOperand &matrix, Index free,
+                               Index depth, unsigned strideDim) {
+  Sizes position = delinearize(batch, matrix.getBatch());
+  position.append({free, depth});
+  StridedArray array = StridedArray::of(code, matrix.formula);
+  return {array.getAddress(code, position),
+          array.extents[matrix.numBatch + strideDim].stride};
+}
+
+Rows ProductKernel::getPanel(Index column) {
+  if (!packedRhs)
+    return getInPlace(product.rhs, columns.start + column, depth.start, 1);
+  return {advance(code, packedRhs, element, column * blockDepth),
+          shape.columns};
+}
+
+void ProductKernel::packRhs() {
+  // Read a few rows side by side, or a whole panel's columns.
+  int64_t step = product.rhs.runsAlongFree() ? 8 : blockDepth;
+  code.blockLoop(depth.size, step, [&](Index k, Index count) {
+    forEachPanel([&](Span panel) {
+      Value data =
+          advance(code, getPanel(panel.start).data, element, k * shape.columns);
+      pack(product.rhs, {columns.start + panel.start, panel.size},
+           {depth.start + k, count},
+           {data, element, {{panel.size, 1}, {count, shape.columns}}});
+    });
+  });
+}
+
+void ProductKernel::prefetchNextRows(Rows lhs, Index panel) {
+  int64_t share = llvm::divideCeil(shape.rows, blockColumns / shape.columns);
+  Index first = panel * share;
+  code.loop(first, min(first + share, shape.rows), 1, [&](Index row) {
+    code.loop(0, depth.size, kCacheLine / getByteSize(element), [&](Index k) {
+      Index offset = (shape.rows + row) * lhs.stride + k;
+      prefetch(code, advance(code, lhs.data, element, offset), 2);
+    });
+  });
+}
+
+void ProductKernel::multiplyRows(Span rows, Rows lhs) {
+  StridedArray output = StridedArray::of(code, product.output);
+  Value accumulates =
+      code.either(code.constant(code.getBoolAttr(product.accumulates)),
+                  code.compare(Predicate::ne, depth.start, 0));
+  auto multiply = [&](Index i, int64_t count) {
+    Rows left = {advance(code, lhs.data, element, i * lhs.stride), lhs.stride};
+    Sizes corner = {batch, rows.start + i, columns.start};
+    StridedArray strip = output.slice(code, corner, {1, count, columns.size});
+    forEachPanel([&](Span panel) {
+      if (!packedLhs)
+        prefetchNextRows(left, panel.start / shape.columns);
+      Rows out = {advance(code, strip.data, element, panel.start), numColumns};
+      emitTile(code, {element, count, panel.size, depth.size, left,
+                      getPanel(panel.start), out, accumulates});
+    });
+  };
+  Index whole = rows.size - rows.size % shape.rows;
+  code.loop(0, whole, shape.rows, [&](Index i) { multiply(i, shape.rows); });
+  int64_t rest = (numRows % shape.rows).getStaticOr(1);
+  if (rest)
+    code.loop(whole, rows.size, rest, [&](Index i) { multiply(i, rest); });
+
+  if (!product.epilogue)
+    return;
+  Index end = depth.start + depth.size;
+  code.when(code.compare(Predicate::eq, end, product.depth), [&] {
+    Sizes corner = {batch, rows.start, columns.start};
+    StridedArray part =
+        output.slice(code, corner, {1, rows.size, columns.size});
+    part.element = product.epilogue->getElement();
+    emitMap(code, product.epilogue->slice(corner, part.getSizes()), part);
+  });
+}
+
+void ProductKernel::multiplyBlock() {
+  code.callRuntime("meshirPoll", nullptr);
+  if (packedRhs)
+    packRhs();
+  code.blockLoop(numRows, kBlockRows, [&](Index i, Index count) {
+    if (!packedLhs)
+      return multiplyRows({i, count},
+                          getInPlace(product.lhs, i, depth.start, 0));
+    pack(product.lhs, {i, count}, depth,
+         {packedLhs, element, {{count, blockDepth}, {depth.size, 1}}});
+    multiplyRows({i, count}, {packedLhs, blockDepth});
+  });
+}
+
+void ProductKernel::emit() {
+  code.loop(0, product.output.sizes[0], 1, [&](Index b) {
+    batch = b;
+    code.blockLoop(numColumns, blockColumns, [&](Index j, Index width) {
+      columns = {j, width};
+      // A depth of 0 takes one trip, which clears the output.
+      code.loop(0, max(product.depth, 1), blockDepth, [&](Index k) {
+        bool isEven = (product.depth % blockDepth).is(0);
+        depth = {k, isEven ? blockDepth : min(product.depth - k, blockDepth)};
+        multiplyBlock();
+      });
+    });
+  });
+}
+
+void codegen::emitProduct(CodeBuilder &code, MatrixProduct product) {
+  KernelSignature signature;
+  for (MatrixOperand *matrix : {&product.lhs, &product.rhs}) {
+    signature.addKey(matrix->numBatch);
+    signature.addKey(matrix->numFree);
+    signature.add(code, matrix->formula);
+  }
+  signature.add(code, product.output);
+  signature.add(product.depth);
+  signature.addKey(product.accumulates);
+  if (product.epilogue)
+    signature.add(code, *product.epilogue);
+  code.callKernel("matmul", signature,
+                  [&] { ProductKernel(code, product).emit(); });
+}

@@ -1,0 +1,35 @@
+// From per-device functions to a schedule.
+
+#include "lib/Codegen/Schedule/MakeSchedule.h"
+
+#include "lib/Codegen/Schedule/Callees.h"
+#include "lib/Codegen/Schedule/Prepare.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+using namespace mlir::mesh::codegen;
+
+FailureOr<Schedule> codegen::makeSchedule(ModuleOp module,
+                                          ArrayRef<StringRef> entries,
+                                          const Target &target) {
+  module.getContext()
+      ->loadDialect<arith::ArithDialect, math::MathDialect, scf::SCFDialect,
+                    ub::UBDialect>();
+  if (failed(prepare(module)))
+    return failure();
+  Schedule schedule;
+  Callees callees(module, target, schedule);
+  for (StringRef name : entries) {
+    auto entry =
+        callees.symbols.getSymbolTable(module).lookup<func::FuncOp>(name);
+    if (!entry)
+      return emitError(module.getLoc(), "there is no function @") << name;
+    if (failed(checkSupport(entry, callees.symbols)))
+      return failure();
+    scheduleFunction(entry, /*isEntry=*/true, callees);
+  }
+  return schedule;
+}

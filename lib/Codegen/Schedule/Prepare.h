@@ -1,0 +1,20 @@
+// Brings functions into the lowered subset.
+
+#ifndef MESHIR_LIB_CODEGEN_SCHEDULE_PREPARE_H
+#define MESHIR_LIB_CODEGEN_SCHEDULE_PREPARE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
+
+namespace mlir::mesh::codegen {
+
+/// Rewrites the ops that upstream can express in simpler ones, and erases dead
+/// ops.
+LogicalResult prepare(ModuleOp module);
+
+/// Reports the first thing in `entry` or a callee that cannot be lowered.
+LogicalResult checkSupport(Operation *entry, SymbolTableCollection &symbols);
+
+} // namespace mlir::mesh::codegen
+
+#endif // MESHIR_LIB_CODEGEN_SCHEDULE_PREPARE_H

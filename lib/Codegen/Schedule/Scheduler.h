@@ -1,0 +1,97 @@
+// The walk over a function.
+//
+// Each op is visited once, in order. A scalar becomes a variable and a tensor a
+// formula, which is written to memory only when fusing it further would not
+// pay. Nothing fails here: `checkSupport` has accepted the function.
+
+#ifndef MESHIR_LIB_CODEGEN_SCHEDULE_SCHEDULER_H
+#define MESHIR_LIB_CODEGEN_SCHEDULE_SCHEDULER_H
+
+#include "lib/Codegen/Schedule/Callees.h"
+#include "lib/Codegen/Schedule/StepBuilder.h"
+
+namespace mlir::mesh::codegen {
+
+class TensorUses;
+
+/// What a value of the program has become.
+using Binding = std::variant<Scalar, Formula>;
+using Bindings = std::vector<Binding>;
+
+class Scheduler {
+public:
+  Scheduler(StepBuilder &b, Callees &callees) : b(b), callees(callees) {}
+
+  /// Returns the operands of the terminator.
+  Bindings scheduleBlock(Block &block, Bindings arguments);
+
+  Scalar getScalar(Value value) const { return scalars.at(value); }
+  Index getIndex(OpFoldResult index) const;
+  Sizes getIndices(ArrayRef<OpFoldResult> indices) const;
+  Sizes getIndices(ValueRange indices) const;
+  const Formula &getTensor(Value value) const {
+    return tensors.at(value).formula;
+  }
+  /// For a tensor whose elements are each read many times: computes it first.
+  const Formula &getStored(Value value);
+  /// Does that for the tensors that `regions` use from outside.
+  void storeCaptures(MutableArrayRef<Region> regions);
+  /// For a tensor that is needed as plain memory.
+  Formula getDense(Value value);
+  Bindings getAll(ValueRange values) const;
+  /// The same for the operands of `op`. Those that die there are forgotten.
+  Bindings takeOperands(Operation *op);
+
+  void define(Value value, Binding binding);
+  void defineAll(ValueRange values, Bindings bindings);
+
+  /// Whether an op may insert into `tensor`, also in a loop or a callee.
+  bool mayBeUpdated(Value tensor);
+  /// Notes that the buffers of `formula` have `change` more readers to come.
+  void countReaders(const Formula &formula, int change);
+
+  StepBuilder &b;
+  Callees &callees;
+
+private:
+  void schedule(Operation *op);
+  void bind(Value value, Formula formula);
+  void forget(Value value);
+  bool hoardsMemory(const Formula &formula) const;
+  /// Writes a new tensor to memory, unless it is better left to its users.
+  void settle(Value value);
+
+  struct Tensor {
+    Formula formula;
+    /// How many regions enclose its definition.
+    unsigned depth = 0;
+  };
+
+  DenseMap<Value, Scalar> scalars;
+  DenseMap<Value, Tensor> tensors;
+  /// How many terms of live tensors read each buffer. It only guides fusion.
+  DenseMap<Buffer *, int64_t> numReaders;
+  DenseMap<Value, bool> updated;
+  const TensorUses *uses = nullptr;
+};
+
+void scheduleCall(Scheduler &s, func::CallOp op);
+void scheduleCollective(Scheduler &s, Operation *op);
+void scheduleConstant(Scheduler &s, Operation *op);
+void scheduleControlFlow(Scheduler &s, Operation *op);
+void scheduleElementwise(Scheduler &s, Operation *op);
+/// A new tensor whose elements `body` computes from their positions.
+Formula scheduleGenerate(Scheduler &s, Region &body, Type element,
+                         ArrayRef<Index> sizes);
+void scheduleLinalg(Scheduler &s, Operation *op);
+void scheduleMatmul(Scheduler &s, Operation *op);
+void scheduleQuery(Scheduler &s, Operation *op);
+void scheduleTensorOp(Scheduler &s, Operation *op);
+
+/// Whether `op` is a reshape that `scheduleMatmul` looks through. Its result
+/// keeps the dimensions of its source.
+bool isFoldedIntoPacking(Operation *op);
+
+} // namespace mlir::mesh::codegen
+
+#endif // MESHIR_LIB_CODEGEN_SCHEDULE_SCHEDULER_H

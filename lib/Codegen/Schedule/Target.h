@@ -1,0 +1,36 @@
+// The processor that code is generated for.
+
+#ifndef MESHIR_LIB_CODEGEN_SCHEDULE_TARGET_H
+#define MESHIR_LIB_CODEGEN_SCHEDULE_TARGET_H
+
+#include "mlir/IR/Location.h"
+
+#include <string>
+#include <vector>
+
+namespace mlir::mesh::codegen {
+
+struct Target {
+  /// Describes `cpu`, an LLVM processor name. Empty strings stand for the host.
+  static FailureOr<Target> get(Location loc, StringRef cpu,
+                               StringRef triple = {});
+
+  /// The depth of the blocks in which a matrix product is packed.
+  static constexpr int64_t kBlockDepth = 256;
+  /// How many columns of a product read one packed copy of the left operand.
+  int64_t getBlockColumns(Type element) const;
+
+  std::string cpu;
+  /// In LLVM's notation, beyond what `cpu` implies.
+  std::vector<std::string> features;
+  /// An instruction set that `cpu` uses and the host lacks, if any.
+  std::string missingOnHost;
+  int64_t vectorBytes = 16;
+  int64_t vectorRegisters = 16;
+  /// Whether the code will run in this process, and so may point into it.
+  bool isInProcess = false;
+};
+
+} // namespace mlir::mesh::codegen
+
+#endif // MESHIR_LIB_CODEGEN_SCHEDULE_TARGET_H
