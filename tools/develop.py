@@ -32,7 +32,7 @@ def link_build() -> None:
     runner.write_text(
         "#!/bin/sh\n"
         'exec "$(dirname "$0")/python" -P -c \\\n'
-        "  'import sys; from meshir._run import main; sys.exit(main())' \"$@\"\n"
+        "  'import sys; from meshir._cli.run import main; sys.exit(main())' \"$@\"\n"
     )
     runner.chmod(0o755)
 

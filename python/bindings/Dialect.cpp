@@ -17,7 +17,7 @@ static Axes copy(MeshirAxes axes) { return {axes.data, axes.data + axes.size}; }
 static std::string copy(MlirStringRef text) { return {text.data, text.length}; }
 
 [[noreturn]] static void raiseError(nb::handle message) {
-  nb::object error = nb::module_::import_("meshir._errors").attr("Error");
+  nb::object error = nb::module_::import_("meshir").attr("Error");
   PyErr_SetObject(error.ptr(), error(message).ptr());
   throw nb::python_error();
 }

@@ -1,15 +1,15 @@
 """Partitions tensor programs over a device mesh, and runs them."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from meshir._array import ShardedArray, device_put
 from meshir._check import check
-from meshir._errors import CheckError, DeadlockError, Error, OutOfMemoryError, ProgramError
-from meshir._executable import Executable
-from meshir._jax import from_jax
-from meshir._jit import jit
-from meshir._manual.collectives import (
+from meshir._core.errors import CheckError, DeadlockError, Error, OutOfMemoryError, ProgramError
+from meshir._core.mesh import Mesh, P, PartitionSpec
+from meshir._core.types import ManualAxisType, ShapedArray
+from meshir._frontends.jax import from_jax
+from meshir._frontends.manual.collectives import (
     all_gather,
     all_to_all,
     axis_index,
@@ -20,11 +20,8 @@ from meshir._manual.collectives import (
     psum,
     psum_scatter,
 )
-from meshir._manual.shard_map import shard_map
-from meshir._mesh import Mesh, P, PartitionSpec
-from meshir._program import Program
-from meshir._subprograms import subprograms
-from meshir._trace import (
+from meshir._frontends.manual.shard_map import shard_map
+from meshir._frontends.numpy import (
     asarray,
     cond,
     constrain,
@@ -35,33 +32,48 @@ from meshir._trace import (
     typeof,
     while_loop,
 )
-from meshir._types import ManualAxisType, ShapedArray
-from meshir._unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
+from meshir._ir.subprograms import subprograms
+from meshir._ir.unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
+from meshir._jit import Jitted, jit
+from meshir._ops.tracer import Tracer
+from meshir._program.program import Program
+from meshir._runtime.array import ShardedArray, device_put
+from meshir._runtime.array import _restore as _restore
+from meshir._runtime.executable import Executable
 
 if TYPE_CHECKING:
-    from meshir._build import build
-    from meshir._report import Report
-    from meshir._visualize import visualize
+    from meshir._display.report import Collective, Report
+    from meshir._display.visualize import visualize
+    from meshir._program.build import FunctionBuilder, ProgramBuilder, build
 
 # These would make the import half as long again, so they are loaded on first use.
-_LAZY = {"build": "meshir._build", "Report": "meshir._report", "visualize": "meshir._visualize"}
+_LAZY = {
+    **dict.fromkeys(["FunctionBuilder", "ProgramBuilder", "build"], "meshir._program.build"),
+    **dict.fromkeys(["Collective", "Report"], "meshir._display.report"),
+    "visualize": "meshir._display.visualize",
+}
 
 __all__ = [
     "CheckError",
+    "Collective",
     "DeadlockError",
     "Error",
     "Executable",
+    "FunctionBuilder",
+    "Jitted",
     "ManualAxisType",
     "Mesh",
     "OutOfMemoryError",
     "P",
     "PartitionSpec",
     "Program",
+    "ProgramBuilder",
     "ProgramError",
     "Report",
     "ShapeEqualityDescriptor",
     "ShapedArray",
     "ShardedArray",
+    "Tracer",
     "all_gather",
     "all_to_all",
     "asarray",
@@ -90,6 +102,11 @@ __all__ = [
     "visualize",
     "while_loop",
 ]
+
+
+# Pickles that a release wrote look for their classes in these modules.
+for _name in ("_array", "_errors", "_mesh", "_report", "_types", "_unit_dims"):
+    sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

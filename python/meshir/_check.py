@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from meshir._errors import CheckError, Error
+from meshir._core.errors import CheckError, Error
+from meshir._core.tree import flatten, flatten_like, paths
+from meshir._core.types import as_dtype, format_type, is_float, widened
 from meshir._jit import Jitted
-from meshir._trace.context import Reference, running_reference
-from meshir._trace.tracer import is_weak
-from meshir._trace.tree import flatten, flatten_like, paths
-from meshir._types import as_dtype, format_type, is_float, widened
+from meshir._ops.context import Reference, running_reference
+from meshir._ops.tracer import is_weak
 
 # Room for sums taken in another order. Integers and bools must be exact.
 _TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}

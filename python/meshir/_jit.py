@@ -11,19 +11,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from meshir._array import ShardedArray
-from meshir._errors import Error
-from meshir._executable import Executable
-from meshir._mesh import Mesh, PartitionSpec, as_tuple
-from meshir._program import Program
-from meshir._trace import calls, constrain, typeof
-from meshir._trace.context import MESH_SYMBOL, active_reference, active_trace
-from meshir._trace.function import Parameter, Traced, trace_function
-from meshir._trace.keys import exact_key, is_hashable
-from meshir._trace.primitives import as_constant
-from meshir._trace.tracer import is_weak
-from meshir._trace.tree import Structure, broadcast_specs, flatten, paths, unflatten
-from meshir._types import ShapedArray
+from meshir._core.errors import Error
+from meshir._core.keys import exact_key, is_hashable
+from meshir._core.mesh import Mesh, PartitionSpec, as_tuple
+from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
+from meshir._core.types import ShapedArray
+from meshir._frontends.numpy import constrain, typeof
+from meshir._ops import calls
+from meshir._ops.context import MESH_SYMBOL, active_reference, active_trace
+from meshir._ops.function import Parameter, Traced, trace_function
+from meshir._ops.primitives import as_constant
+from meshir._ops.tracer import is_weak
+from meshir._program.program import Program
+from meshir._runtime.array import ShardedArray
+from meshir._runtime.executable import Executable
 from meshir.mlir import ir
 
 

@@ -53,7 +53,7 @@ def integer_reductions():
 
 
 def counts_past_the_limit():
-    from meshir._mpi import datatypes
+    from meshir._runtime.mpi import datatypes
 
     datatypes.MAX_COUNT = 5
     cases.check_all((2, 1), [[0]], "f16", middle=7)
@@ -94,7 +94,7 @@ def arrays():
 
 def capped(*arguments):
     """mesh-run, with 160 MiB of address space to spare."""
-    from meshir import _run
+    from meshir._cli import run as _run
 
     all_reduce()
     with open("/proc/self/statm") as file:
@@ -169,7 +169,7 @@ def early_exit():
 
 
 def slow_rank():
-    from meshir._mpi import watchdog
+    from meshir._runtime.mpi import watchdog
 
     watchdog._PERIOD = 0.1
     all_reduce()

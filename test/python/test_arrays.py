@@ -11,7 +11,7 @@ import pytest
 
 import meshir as mi
 from meshir import Mesh, P, ShardedArray
-from meshir._blocks import _poisoned_padding
+from meshir._runtime.blocks import _poisoned_padding
 
 MESH = Mesh((2, 3), ("x", "y"))
 SPECS = [P(), P("x"), P(None, "y"), P(("y", "x")), P("y", "x"), P("x", unreduced="y")]

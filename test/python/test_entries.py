@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import meshir as mi
-from meshir import _run
+from meshir._cli import run as _run
 
 T = "tensor<6xf32>"
 X = np.arange(6, dtype=np.float32)

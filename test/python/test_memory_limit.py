@@ -8,7 +8,7 @@ import pytest
 import meshir as mi
 from collective_cases import per_device
 from meshir import Mesh, P
-from meshir._blocks import memory_limit
+from meshir._runtime.blocks import memory_limit
 from meshir.mlir._mlir_libs._meshir import read_memory_limit
 from test_hosts import run_script
 
@@ -47,7 +47,7 @@ def test_control_groups_limit_memory(tmp_path, groups, mount, files, limit):
 def test_shards_that_fit_only_singly_are_refused_untouched():
     peak_kib = run_script("""
         import pytest
-        from meshir._blocks import memory_limit
+        from meshir._runtime.blocks import memory_limit
         x = np.ones(int((64 * memory_limit() / 8 / 3) ** 0.5))
         outer = lambda x: x[:, None] * x
         intermediate = lambda x: np.cumsum(outer(x), 1) @ x

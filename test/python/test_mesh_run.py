@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import collective_cases as cases
-from meshir import _npy, _run
+from meshir._cli import run as _run
+from meshir._runtime import npy as _npy
 
 MATMUL = """mesh.cluster @m(shape = 2x3)
 func.func @main(%a: tensor<5x7xf32> {mesh.sharding = #mesh.shard<@m, [[0], [1]]>},
@@ -152,6 +153,6 @@ def test_errors_change_no_file(run, arguments, status, message):
 
 
 def test_standard_input():
-    command = [sys.executable, "-m", "meshir._run", "-", "--input", "a.npy", "b.npy"]
+    command = [sys.executable, "-m", "meshir._cli.run", "-", "--input", "a.npy", "b.npy"]
     output = subprocess.run(command, input=MATMUL, capture_output=True, text=True, check=True)
     assert str(A @ B) in output.stdout

@@ -74,7 +74,7 @@ def test_mesh_run_names_what_stopped_one_rank(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("p.mlir").write_text(MATMUL.replace("2x3)", "2x1)"))
     outputs = ["--output", "missing/c.npy", "d.npy"]
-    errors = launch(2, "-m", "meshir._run", "p.mlir", *outputs, succeeds=False)
+    errors = launch(2, "-m", "meshir._cli.run", "p.mlir", *outputs, succeeds=False)
     assert "rank 0: has exited: cannot write missing/c.npy" in errors
     assert "same programs" not in errors
 
@@ -82,7 +82,7 @@ def test_mesh_run_names_what_stopped_one_rank(tmp_path, monkeypatch):
 def test_mesh_run_agrees_with_threads(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("p.mlir").write_text(MATMUL)
-    command = ["-m", "meshir._run", "p.mlir", "--check", "--output"]
+    command = ["-m", "meshir._cli.run", "p.mlir", "--check", "--output"]
     assert launch(6, *command, "c.npy", "d.npy", "--backend", "mpi").count("check passed") == 1
     subprocess.run([sys.executable, *command, "e.npy", "f.npy"], check=True)
     np.testing.assert_allclose(np.load("c.npy"), np.load("e.npy"), atol=1e-6)

@@ -6,7 +6,7 @@ import pytest
 
 import meshir as mi
 from meshir import Mesh, P
-from meshir._blocks import _poisoned_padding
+from meshir._runtime.blocks import _poisoned_padding
 
 MESH = Mesh((2, 3), ("x", "y"))
 INTEGERS = [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]

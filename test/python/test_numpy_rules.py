@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import meshir as mi
-from meshir._trace import tracer
+from meshir._ops import tracer
 
 MESH = mi.Mesh(2)
 DTYPES = [np.dtype(code) for code in (*"?bhilBHILefd", ml_dtypes.bfloat16)]

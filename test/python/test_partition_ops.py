@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import meshir as mi
-from meshir._blocks import _poisoned_padding
+from meshir._runtime.blocks import _poisoned_padding
 from random_annotations import annotate_at_random, shard_signature_at_random
 
 TEXTS = (Path(__file__).parent / "Inputs/partition_ops.mlir").read_text().split("// -----")

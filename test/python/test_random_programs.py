@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
-from meshir._blocks import _poisoned_padding
+from meshir._runtime.blocks import _poisoned_padding
 from random_annotations import annotate_at_random
 from random_generics import RandomGeneric
 from random_programs import RandomProgram, SpecialProgram

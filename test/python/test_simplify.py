@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import meshir as mi
-from meshir._types import dtype_of, shape_of
+from meshir._ir.types import dtype_of, shape_of
 from meshir.mlir import ir
 
 LIT_TESTS = Path(__file__).parents[1] / "Simplify"

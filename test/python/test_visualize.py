@@ -5,7 +5,7 @@ import pytest
 
 import meshir as mi
 from meshir import Mesh, P, ShapedArray
-from meshir._visualize import draw
+from meshir._display.visualize import draw
 
 MESH = Mesh((2, 3), ("x", "y"))
 

@@ -16,7 +16,7 @@ PROGRAM = f"""func.func @f() -> tensor<300xi64> {{
 SAVE = "import sys, meshir; meshir.Program.load('p.mlir').save(sys.argv[1])"
 WRITERS = {
     "mesh-opt": ["mesh-opt", "p.mlir", "-o"],
-    "mesh-run": [sys.executable, "-m", "meshir._run", "p.mlir", "--output"],
+    "mesh-run": [sys.executable, "-m", "meshir._cli.run", "p.mlir", "--output"],
     "save": [sys.executable, "-c", SAVE],
 }
 

@@ -7,10 +7,10 @@ result type, and raises `meshir.Error` if the op is invalid. Axes are names or n
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from meshir import _builders as _b
-from meshir._build_manual import build_manual
-from meshir._errors import Error
-from meshir._mesh import Mesh, PartitionSpec
+from meshir._core.errors import Error
+from meshir._core.mesh import Mesh, PartitionSpec
+from meshir._ir import builders as _b
+from meshir._ir.build_manual import build_manual
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs._meshir import (
     ManualStateAttr,

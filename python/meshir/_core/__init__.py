@@ -1,0 +1,1 @@
+"""Errors, meshes, types and trees. Nothing here knows the IR."""

@@ -1,0 +1,153 @@
+"""The types of values."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.mesh import Axis, PartitionSpec, as_axes, as_tuple, is_integer
+
+MAX_RANK = 32
+
+DType = np.dtype[Any]
+
+_FLOATS = [np.dtype(f"f{size}") for size in (2, 4, 8)]
+_INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
+_DTYPES: dict[DType, DType] = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
+
+
+@functools.cache
+def bfloat16() -> DType:
+    """A function, since ml_dtypes takes longer to import than all the rest."""
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def _is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def as_dtype(value: Any) -> DType:
+    """The supported dtype that `value` names, in the host's byte order."""
+    try:
+        dtype = bfloat16() if type(value) is str and value == "bfloat16" else np.dtype(value)
+        dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+        return bfloat16() if _is_bfloat16(dtype) else _DTYPES[dtype]
+    except (KeyError, TypeError, ValueError):
+        supported = ", ".join([*(dtype.name for dtype in _DTYPES), "bfloat16"])
+        name = value.name if isinstance(value, np.dtype) else repr(value)
+        raise Error(f"dtype {name} is not supported; use one of {supported}") from None
+
+
+def is_float(dtype: DType) -> bool:
+    """Unlike NumPy's own tests, this counts bfloat16."""
+    return dtype in _FLOATS or _is_bfloat16(dtype)
+
+
+def widened(dtype: DType) -> DType:
+    """The type in which `dtype` accumulates: float32 for narrow floats, else itself."""
+    return np.dtype(np.float32) if dtype.itemsize == 2 and is_float(dtype) else dtype
+
+
+def check_limits(shape: Sequence[int | None], dtype: DType) -> None:
+    if len(shape) > MAX_RANK:
+        raise Error(f"a tensor of rank {len(shape)} exceeds the limit of {MAX_RANK}")
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 2**63:
+        raise Error(f"the size of {format_type(shape, dtype)} overflows the limit of 64 bits")
+
+
+def format_type(shape: Sequence[int | None], dtype: DType) -> str:
+    """As messages spell a type: `float32[8,256]`."""
+    return f"{dtype.name}[{','.join('?' if size is None else str(size) for size in shape)}]"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ManualAxisType:
+    """The state of a value along the manual axes; it is invariant along those not listed."""
+
+    __module__ = "meshir"
+
+    varying: frozenset[Axis]
+    unreduced: frozenset[Axis]
+    reduced: frozenset[Axis]
+
+    def __init__(self, varying: Any = (), unreduced: Any = (), reduced: Any = ()) -> None:
+        seen: frozenset[Axis] = frozenset()
+        for name, value in (("varying", varying), ("unreduced", unreduced), ("reduced", reduced)):
+            axes = frozenset(as_axes(value))
+            if shared := axes & seen:
+                raise Error(
+                    "varying, unreduced and reduced must be disjoint, "
+                    f"but axis {min(shared, key=str)!r} is in two of them"
+                )
+            seen |= axes
+            object.__setattr__(self, name, axes)
+
+    def cotangent(self) -> "ManualAxisType":
+        """The type of a gradient with respect to a value of this type."""
+        return ManualAxisType(self.varying, self.reduced, self.unreduced)
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{name}={{{', '.join(sorted(map(repr, axes)))}}}"
+            for name, axes in vars(self).items()
+            if axes
+        ]
+        return f"ManualAxisType({', '.join(parts)})"
+
+
+INVARIANT = ManualAxisType()
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class ShapedArray:
+    """The type of a value. It stands in for an argument when a function is traced."""
+
+    __module__ = "meshir"
+
+    shape: tuple[Any, ...]
+    dtype: DType
+    spec: PartitionSpec | None
+    manual_type: ManualAxisType
+
+    def __init__(
+        self,
+        shape: Sequence[int | None] | int,
+        dtype: Any,
+        spec: PartitionSpec | None = None,
+        manual_type: ManualAxisType = INVARIANT,
+    ) -> None:
+        sizes = as_tuple(shape)
+        if not all(size is None or (is_integer(size) and size >= 0) for size in sizes):
+            raise Error(f"a shape holds non-negative integers, not {shape!r}")
+        if not isinstance(spec, PartitionSpec | None):
+            raise Error(f"spec must be a P(...) or None, not {spec!r}")
+        if not isinstance(manual_type, ManualAxisType):
+            raise Error(f"manual_type must be a ManualAxisType, not {manual_type!r}")
+        object.__setattr__(self, "shape", tuple(s if s is None else int(s) for s in sizes))
+        object.__setattr__(self, "dtype", as_dtype(dtype))
+        object.__setattr__(self, "spec", spec)
+        object.__setattr__(self, "manual_type", manual_type)
+        check_limits(self.shape, self.dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def vma(self) -> frozenset[Axis]:
+        """The manual axes along which the value varies."""
+        return self.manual_type.varying
+
+    def __repr__(self) -> str:
+        parts = [format_type(self.shape, self.dtype)]
+        if self.spec is not None:
+            parts.append(repr(self.spec))
+        if self.manual_type != INVARIANT:
+            parts.append(repr(self.manual_type))
+        return f"ShapedArray({', '.join(parts)})"

@@ -1,0 +1,56 @@
+"""What the collectives are made of, whether they are traced or run on NumPy."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from meshir._core.mesh import Mesh, axis_label
+
+
+def group_size(mesh: Mesh, axes: Sequence[int]) -> int:
+    return math.prod(mesh.shape[axis] for axis in axes)
+
+
+def describe_axes(mesh: Mesh, axes: Sequence[int]) -> str:
+    """As messages speak of a group: `the 6 devices along 'x' and 'y'`."""
+    labels = " and ".join(repr(axis_label(mesh, axis)) for axis in axes)
+    return f"the {group_size(mesh, axes)} devices along {labels or 'no axis'}"
+
+
+class Group(ABC):
+    """The devices that differ from this one only along `axes`, the first varying slowest.
+
+    Each method is the op of that name, and its caller has checked the arguments.
+    """
+
+    def __init__(self, mesh: Mesh, axes: Sequence[int]) -> None:
+        self.mesh = mesh
+        self.axes = tuple(axes)
+        self.size = group_size(mesh, axes)
+
+    def __str__(self) -> str:
+        return describe_axes(self.mesh, self.axes)
+
+    @abstractmethod
+    def position(self) -> Any:
+        """This device's place in the group, as an int32."""
+
+    @abstractmethod
+    def pcast(self, x: Any, state: str) -> Any: ...
+
+    @abstractmethod
+    def all_reduce(self, x: Any, kind: str) -> Any:
+        """`kind` is `sum`, `max` or `min`."""
+
+    @abstractmethod
+    def all_gather(self, x: Any, dim: int) -> Any: ...
+
+    @abstractmethod
+    def reduce_scatter(self, x: Any, dim: int) -> Any: ...
+
+    @abstractmethod
+    def all_to_all(self, x: Any, split_dim: int, concat_dim: int) -> Any: ...
+
+    @abstractmethod
+    def permute(self, x: Any, pairs: Sequence[tuple[int, int]]) -> Any: ...

@@ -1,0 +1,66 @@
+"""Reads and fixes the types of values."""
+
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import Error, user_frame
+from meshir._core.mesh import PartitionSpec, layout_of
+from meshir._core.types import INVARIANT, ShapedArray, as_dtype, format_type
+from meshir._ops.context import active_reference, active_trace, current_trace
+from meshir._ops.primitives import as_constant, emit, lift
+from meshir._ops.tracer import Tracer
+
+
+def _call_site() -> tuple[Any, ...]:
+    """The chain of calls in the user's code that ends here, back to where meshir called it."""
+    calls, frame = [], user_frame()
+    while frame and not frame.f_globals.get("__name__", "").startswith("meshir."):
+        calls.append((frame.f_code, frame.f_lasti))
+        frame = frame.f_back
+    return tuple(calls)
+
+
+def typeof(x: Any) -> ShapedArray:
+    """The type of an array, a scalar or a traced value.
+
+    A traced value has a spec only where one was given: on an argument, by `constrain` or by
+    `shard_map`. In a manual region, the spec speaks only of the axes that are not manual.
+    """
+    if isinstance(x, ShapedArray):
+        return x
+    if isinstance(x, Tracer):
+        trace = current_trace()
+        if (region := trace.scope.region) is None:
+            return ShapedArray(x.shape, x.dtype, x.spec)
+        trace.type_queries += 1
+        manual_type = trace.manual_types[_call_site()] = region.type_of(x.value)
+        return ShapedArray(x.shape, x.dtype, region.free_part(x.spec), manual_type)
+    if isinstance(spec := getattr(x, "spec", None), PartitionSpec):
+        return ShapedArray(x.shape, x.dtype, spec)
+    array = x if isinstance(x, np.ndarray) else as_constant(x)
+    reference = active_reference()
+    manual_type = reference.manual_types.get(_call_site(), INVARIANT) if reference else INVARIANT
+    return ShapedArray(array.shape, array.dtype, None, manual_type)
+
+
+def asarray(c: Any, dtype: Any = None) -> Any:
+    """Lifts a constant into the trace. Outside a trace, this is `np.asarray`."""
+    dtype = None if dtype is None else as_dtype(dtype)
+    if active_trace() is None:
+        return as_constant(c, dtype)
+    x = lift(c, dtype)
+    return lift(x, x.dtype)
+
+
+def constrain(x: Any, spec: PartitionSpec) -> Any:
+    """`x`, laid out as `spec` says. Outside a trace, `x` itself."""
+    if not isinstance(spec, PartitionSpec):
+        raise Error(f"constrain takes a spec such as P('data'), not {spec!r}")
+    if (trace := active_trace()) is None:
+        return x
+    x = lift(x)
+    layout = layout_of(trace.mesh, spec, x.ndim, format_type(x.shape, x.dtype))
+    result = emit("mesh.shard", [x.value], x.shape, x.dtype, shard=trace.sharding(layout))
+    result.weak, result.spec = x.weak, spec
+    return result

@@ -1,0 +1,233 @@
+"""Products that sum over dimensions. Each pair of operands becomes one `mesh.matmul`."""
+
+import string
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from meshir._core.errors import Error
+from meshir._core.mesh import is_integer
+from meshir._core.types import DType, as_dtype, format_type, widened
+from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
+from meshir._frontends.numpy.shapes import with_shape
+from meshir._frontends.numpy.ufuncs import loop_dtypes, result_type
+from meshir._ops import kernels
+from meshir._ops.context import current_trace, i64_array
+from meshir._ops.primitives import cast, emit, full, generic, lift, permute, reduce
+from meshir._ops.scalar import Scalar, loop_index
+from meshir._ops.tracer import Tracer, implements
+from meshir.mlir import ir
+
+Labels = tuple[Hashable, ...]
+
+
+class _Factor(NamedTuple):
+    """An operand with a label for each dimension, as in einsum."""
+
+    array: Tracer
+    labels: Labels
+
+    @property
+    def sizes(self) -> dict[Hashable, int]:
+        return dict(zip(self.labels, self.array.shape, strict=True))
+
+    def positions(self, labels: Sequence[Hashable]) -> tuple[int, ...]:
+        return tuple(map(self.labels.index, labels))
+
+
+def _matmul_attributes(*lists: tuple[int, ...]) -> dict[str, ir.Attribute]:
+    names = ("lhs_batch", "rhs_batch", "lhs_contracting", "rhs_contracting", "permutation")
+    return {name: i64_array(dims) for name, dims in zip(names, lists, strict=True) if dims}
+
+
+def _multiply(lhs: _Factor, rhs: _Factor, labels: Labels, dtype: DType) -> Tracer:
+    """The product with dimensions `labels`, summed over the others, which both factors have."""
+    sizes = lhs.sizes | rhs.sizes
+    shape = tuple(sizes[label] for label in labels)
+    if 0 in sizes.values():
+        return full(shape, 0, dtype)
+    summed = [label for label in lhs.labels if label not in labels]
+    if not summed:
+        maps = [tuple(map(labels.index, factor.labels)) for factor in (lhs, rhs)]
+        inputs = [cast(lhs.array, dtype), cast(rhs.array, dtype)]
+        return generic(kernels.multiply, inputs, maps, shape, dtype)
+
+    batch = [label for label in labels if label in lhs.labels and label in rhs.labels]
+    free = [label for label in (*lhs.labels, *rhs.labels) if label not in (*batch, *summed)]
+    natural = (*batch, *free)
+    attributes = current_trace().cached(
+        _matmul_attributes,
+        *[factor.positions(group) for group in (batch, summed) for factor in (lhs, rhs)],
+        () if natural == labels else tuple(map(natural.index, labels)),
+    )
+    operands = [lhs.array.value, rhs.array.value, full(shape, 0, dtype).value]
+    return emit("mesh.matmul", operands, shape, dtype, **attributes)
+
+
+def _without_broadcasts(factors: Sequence[_Factor]) -> list[_Factor]:
+    """Drops each dimension of size 1 whose label has another size elsewhere."""
+    sizes: dict[Hashable, int] = {}
+    for factor in factors:
+        for label, size in factor.sizes.items():
+            if sizes.get(label, 1) == 1:
+                sizes[label] = size
+            elif size not in (1, sizes[label]):
+                types = " and ".join(format_type(x.shape, x.dtype) for x, _ in factors)
+                raise Error(f"cannot multiply {types}: size {sizes[label]} meets size {size}")
+    result = []
+    for factor in factors:
+        kept = {label: size for label, size in factor.sizes.items() if size == sizes[label]}
+        result.append(_Factor(with_shape(factor.array, tuple(kept.values())), tuple(kept)))
+    return result
+
+
+def _contract(
+    a: Tracer, b: Tracer, axes: tuple[Sequence[int], Sequence[int]], dtype: DType, batched: bool
+) -> Tracer:
+    """Sums over the pairs of `axes`. If `batched`, all but the last two dimensions broadcast."""
+    if [a.shape[i] for i in axes[0]] != [b.shape[i] for i in axes[1]]:
+        raise Error(
+            f"cannot multiply {format_type(a.shape, a.dtype)} and {format_type(b.shape, b.dtype)}: "
+            f"axes {list(axes[0])} of the first and {list(axes[1])} of the second differ in size"
+        )
+    factors = []
+    for side, x in enumerate((a, b)):
+        # Sorted, the labels that are not summed give the result's order.
+        labels: list[Any] = [(side, i) for i in range(x.ndim)]
+        if batched:
+            labels[:-2] = [(-1, i - x.ndim) for i in range(x.ndim - 2)]
+        for pair, axis in enumerate(axes[side]):
+            labels[axis] = pair
+        factors.append(_Factor(cast(x, dtype), tuple(labels)))
+    result = sorted({label for f in factors for label in f.labels if isinstance(label, tuple)})
+    lhs, rhs = _without_broadcasts(factors) if batched and min(a.ndim, b.ndim) > 2 else factors
+    return cast(_multiply(lhs, rhs, tuple(result), widened(dtype)), dtype)
+
+
+def _last_with_second_last(a: Tracer, b: Tracer) -> tuple[list[int], list[int]]:
+    return ([a.ndim - 1], [max(b.ndim - 2, 0)]) if a.ndim and b.ndim else ([], [])
+
+
+@implements(np.matmul, np.linalg.matmul)
+def _matmul(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
+    a, b = lift(x1), lift(x2)
+    if a.ndim == 0 or b.ndim == 0:
+        raise Error("matmul takes arrays of rank 1 or more; to scale by a scalar, use *")
+    dtype = loop_dtypes(np.matmul, [a, b], dtype)[-1]
+    return _contract(a, b, _last_with_second_last(a, b), dtype, batched=True)
+
+
+@implements(np.dot)
+def _dot(a: Any, b: Any) -> Tracer:
+    a, b = lift(a), lift(b)
+    axes = _last_with_second_last(a, b)
+    return _contract(a, b, axes, judge_dtype(np.dot, sample(a), sample(b)), batched=False)
+
+
+@implements(np.tensordot)
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tracer:
+    a, b = lift(a), lift(b)
+    dtype = judge_dtype(np.tensordot, sample(a), sample(b), axes)
+    with checking_arguments():
+        left, right = (range(-axes, 0), range(axes)) if is_integer(axes) else axes
+        pairs = normalize_axis_tuple(left, a.ndim), normalize_axis_tuple(right, b.ndim)
+    return _contract(a, b, pairs, dtype, batched=False)
+
+
+@implements(np.outer)
+def _outer(a: Any, b: Any) -> Tracer:
+    a, b = lift(a).ravel(), lift(b).ravel()
+    return _contract(a, b, ([], []), loop_dtypes(np.multiply, [a, b])[-1], batched=False)
+
+
+def _diagonal(x: Tracer, labels: str) -> _Factor:
+    """Leaves one dimension for each label."""
+    sizes = dict(zip(labels, x.shape, strict=True))
+    if x.shape != tuple(sizes[label] for label in labels):
+        raise Error(f"{format_type(x.shape, x.dtype)} has unequal sizes for a repeated subscript")
+    if len(sizes) == x.ndim:
+        return _Factor(x, tuple(labels))
+
+    def element() -> Scalar:
+        return Scalar.extract(x.value, x.dtype, *[loop_index(list(sizes).index(i)) for i in labels])
+
+    return _Factor(generic(element, [], [], tuple(sizes.values()), x.dtype), tuple(sizes))
+
+
+def _sum_out(factor: _Factor, needed: set[Hashable]) -> _Factor:
+    axes = [i for i, label in enumerate(factor.labels) if label not in needed]
+    if not axes:
+        return factor
+    total = reduce(kernels.add, cast(factor.array, widened(factor.array.dtype)), axes, 0)
+    return _Factor(total, tuple(label for label in factor.labels if label in needed))
+
+
+@checking_arguments()
+def _spell_sublists(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Turns `a, [0, 1], b, [1], [0]` into `"AB,B->A", a, b`."""
+    letters = string.ascii_uppercase + string.ascii_lowercase
+
+    def spell(sublist: Any) -> str:
+        if not all(item is ... or item in range(len(letters)) for item in sublist):
+            raise ValueError(f"subscripts lie in [0, {len(letters)}), unlike {sublist}")
+        return "".join("..." if item is ... else letters[item] for item in sublist)
+
+    result = f"->{spell(arguments[-1])}" if len(arguments) % 2 else ""
+    return ",".join(map(spell, arguments[1::2])) + result, *arguments[:-1:2]
+
+
+def _parse_einsum(arguments: tuple[Any, ...], optimize: Any) -> tuple[list[Tracer], list[str], str]:
+    from opt_einsum.parser import parse_einsum_input
+
+    subscripts, *operands = (
+        arguments if isinstance(arguments[0], str) else _spell_sublists(arguments)
+    )
+    arrays = [lift(x) for x in operands]
+    # opt_einsum accepts more than NumPy, which checks the subscripts on one element each.
+    samples = [np.zeros([1] * x.ndim) for x in arrays]
+    judge(np.einsum, subscripts, *samples)
+    if optimize is not False:
+        judge(np.einsum_path, subscripts, *samples, optimize=optimize)
+    inputs, output, _ = parse_einsum_input([subscripts, *[x.shape for x in arrays]], shapes=True)
+    return arrays, inputs.split(","), output
+
+
+def _order(factors: list[_Factor], output: str) -> list[tuple[int, ...]]:
+    """Which factors to multiply at each step; the product goes to the end of the list."""
+    if len(factors) < 3 or any(factor.array.size == 0 for factor in factors):
+        return [(0, 1)] * (len(factors) - 1)
+    from opt_einsum import contract_path
+
+    subscripts = ",".join("".join(map(str, factor.labels)) for factor in factors)
+    shapes = [factor.array.shape for factor in factors]
+    return contract_path(f"{subscripts}->{output}", *shapes, shapes=True)[0]
+
+
+@implements(np.einsum)
+def _einsum(
+    *operands: Any, dtype: Any = None, optimize: Any = False, casting: Any = "safe"
+) -> Tracer:
+    arrays, inputs, output = _parse_einsum(operands, optimize)
+    dtype = result_type(*[x.dtype for x in arrays]) if dtype is None else as_dtype(dtype)
+    # NumPy's einsum cannot judge this, as it knows no bfloat16.
+    for x in arrays:
+        if not judge(np.can_cast, x.dtype, dtype, casting):
+            raise Error(f"einsum cannot cast {x.dtype} to {dtype} with casting={casting!r}")
+    factors = _without_broadcasts(list(map(_diagonal, [cast(x, dtype) for x in arrays], inputs)))
+
+    for step in _order(factors, output):
+        product, *chosen = [factors[i] for i in sorted(step)]
+        factors = [factor for i, factor in enumerate(factors) if i not in step]
+        while chosen:
+            other = chosen.pop()
+            needed = set(output).union(*[factor.labels for factor in (*factors, *chosen)])
+            lhs = _sum_out(product, needed | set(other.labels))
+            rhs = _sum_out(other, needed | set(product.labels))
+            kept = dict.fromkeys(label for label in (*lhs.labels, *rhs.labels) if label in needed)
+            labels = tuple(kept if factors or chosen else output)
+            product = _Factor(_multiply(lhs, rhs, labels, widened(dtype)), labels)
+        factors.append(product)
+    result = _sum_out(factors[0], set(output))
+    return cast(permute(result.array, result.positions(output)), dtype)

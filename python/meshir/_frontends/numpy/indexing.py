@@ -1,0 +1,262 @@
+"""Subscripts, `take`, and slices whose start is known only at run time."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.mesh import is_integer
+from meshir._core.types import format_type
+from meshir._frontends.numpy.judging import checking_arguments, judge
+from meshir._frontends.numpy.shapes import (
+    along,
+    as_shape,
+    extract_slice,
+    flip,
+    insert_slice,
+    with_shape,
+)
+from meshir._frontends.numpy.ufuncs import result_type
+from meshir._ops.context import active_reference, active_trace, current_trace
+from meshir._ops.primitives import (
+    Shape,
+    as_constant,
+    as_operand,
+    broadcast_loops,
+    broadcast_shapes,
+    generic,
+    lift,
+)
+from meshir._ops.scalar import INT64, UINT64, Scalar, index_constant, loop_index
+from meshir._ops.tracer import Tracer, implements, is_weak
+from meshir.mlir import ir
+
+_ALL = slice(None)
+
+
+def _as_index(item: Any) -> Any:
+    """`None`, `...`, a slice, an int, or an array of integers or bools."""
+    if item is None or item is ... or isinstance(item, slice):
+        return item
+    if is_integer(item):
+        return int(item)
+    array = as_operand(item)
+    if isinstance(item, list | tuple) and array.size == 0:
+        return array.astype(INT64)
+    if is_weak(array) and not isinstance(array, Tracer) or array.dtype.kind not in "iub":
+        raise Error(f"an index is an integer, a slice, None, ... or an integer array, not {item!r}")
+    if array.dtype.kind == "b" and (isinstance(array, Tracer) or array.ndim == 0):
+        raise Error("a traced or scalar mask cannot index, as shapes are static; use np.where")
+    return array
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, Tracer | np.ndarray)
+
+
+def _is_mask(item: Any) -> bool:
+    return _is_array(item) and item.dtype.kind == "b"
+
+
+def _check_range(item: Any, axis: int, size: int) -> None:
+    """Traced indices are checked when the program runs."""
+    if isinstance(item, Tracer):
+        if size == 0 and item.size:
+            raise Error(f"axis {axis} has size 0, so every index is out of bounds")
+    elif np.size(item):
+        for index in (int(np.min(item)), int(np.max(item))):
+            if not -size <= index < size:
+                raise Error(f"index {index} is out of bounds for axis {axis} with size {size}")
+
+
+def _spell_out(x: Tracer, items: list[Any]) -> list[Any]:
+    """One checked item per dimension, and the `None`s: no ellipsis and no mask."""
+    used = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
+    ellipses = sum(item is ... for item in items)
+    if used > x.ndim:
+        raise Error(f"{format_type(x.shape, x.dtype)} takes at most {x.ndim} indices, not {used}")
+    if ellipses > 1:
+        raise Error("an index may hold only one ellipsis")
+    result: list[Any] = []
+    axis = 0
+    for item in items if ellipses else [*items, ...]:
+        if item is ...:
+            new: Sequence[Any] = [_ALL] * (x.ndim - used)
+        elif _is_mask(item):
+            if item.shape != (expected := x.shape[axis : axis + item.ndim]):
+                raise Error(f"a mask at axis {axis} must have shape {expected}, not {item.shape}")
+            new = np.nonzero(item)
+        else:
+            new = [item]
+            if item is not None and not isinstance(item, slice):
+                _check_range(item, axis, x.shape[axis])
+        result += new
+        axis += 0 if item is None else len(new)
+    return result
+
+
+def _slice(x: Tracer, items: list[Any]) -> Tracer:
+    """Applies slices, ints and `None`s, and leaves whole the dimensions that arrays index."""
+    runs: list[range] = []
+    shape = []
+    for item in items:
+        if item is None:
+            shape.append(1)
+            continue
+        with checking_arguments():
+            run = range(x.shape[len(runs)])[_ALL if _is_array(item) else item]
+        runs.append(range(run, run + 1) if isinstance(run, int) else run)
+        shape += [] if isinstance(run, int) else [len(run)]
+    starts = [min(run[0], run[-1]) if run else 0 for run in runs]
+    steps = [abs(run.step) if len(run) > 1 else 1 for run in runs]
+    x = extract_slice(x, starts, tuple(map(len, runs)), steps)
+    return with_shape(flip(x, [i for i, run in enumerate(runs) if run.step < 0]), tuple(shape))
+
+
+def _wrap_index(index: Scalar, size: int) -> ir.Value:
+    operands = [index.to_index(), index_constant(size)]
+    return current_trace().emit("mesh.wrap_index", operands, [ir.IndexType.get()]).result
+
+
+def gather(x: Tracer, indices: dict[int, Any], position: int) -> Tracer:
+    """Looks up `indices` by axis. Their broadcast shape goes at `position` among the others."""
+    arrays = [lift(index) for index in indices.values()]
+    common = broadcast_shapes(arrays)
+    kept = [axis for axis in range(x.ndim) if axis not in indices]
+    sizes = [x.shape[axis] for axis in kept]
+    shape = (*sizes[:position], *common, *sizes[position:])
+
+    def element(*looked_up: Scalar) -> Scalar:
+        at = {a: _wrap_index(i, x.shape[a]) for a, i in zip(indices, looked_up, strict=True)}
+        at |= {a: loop_index(i + len(common) * (i >= position)) for i, a in enumerate(kept)}
+        return Scalar.extract(x.value, x.dtype, *[at[axis] for axis in range(x.ndim)])
+
+    maps = [broadcast_loops(array.shape, common, position) for array in arrays]
+    return generic(element, arrays, maps, shape, x.dtype)
+
+
+@implements("indexing")
+def _getitem(x: Tracer, index: Any) -> Tracer:
+    written = [_as_index(item) for item in (index if isinstance(index, tuple) else (index,))]
+    items = _spell_out(x, written)
+    sliced = _slice(x, items)
+    if not any(map(_is_array, items)):
+        return sliced
+    # NumPy puts the looked-up dimensions first unless the arrays and ints are all adjacent.
+    places = [i for i, item in enumerate(written) if _is_array(item) or isinstance(item, int)]
+    are_adjacent = places[-1] - places[0] == len(places) - 1
+    remaining = [item for item in items if not isinstance(item, int)]
+    indices = {axis: item for axis, item in enumerate(remaining) if _is_array(item)}
+    return gather(sliced, indices, min(indices) if are_adjacent else 0)
+
+
+@implements(np.take)
+def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tracer:
+    x, axis = along(lift(a), axis)
+    index = as_operand(indices)
+    if result_type(index).kind == "b" or (mode != "raise" and result_type(index).kind in "iu"):
+        index = lift(index, INT64)
+    if mode == "wrap":
+        index = index % x.shape[axis]
+    elif mode == "clip":
+        index = np.clip(index, 0, x.shape[axis] - 1)
+    elif mode != "raise":
+        raise Error(f"the mode of take is 'raise', 'wrap' or 'clip', not {mode!r}")
+    return x[(*[_ALL] * axis, index if np.size(index) else np.zeros(np.shape(index), INT64))]
+
+
+@implements(np.take_along_axis)
+def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
+    (x, axis), index = along(lift(arr), axis), _as_index(indices)
+    if not _is_array(index) or index.ndim != x.ndim or _is_mask(index):
+        raise Error(f"take_along_axis needs an integer array of rank {x.ndim}, not {index!r}")
+    _check_range(index, axis, x.shape[axis])
+    shape = judge(
+        np.broadcast_shapes,
+        index.shape,
+        tuple(1 if i == axis else n for i, n in enumerate(x.shape)),
+    )
+
+    def element(looked_up: Scalar) -> Scalar:
+        at = [index_constant(0) if n == 1 else loop_index(i) for i, n in enumerate(x.shape)]
+        at[axis] = _wrap_index(looked_up, x.shape[axis])
+        return Scalar.extract(x.value, x.dtype, *at)
+
+    return generic(element, [lift(index)], [broadcast_loops(index.shape, shape)], shape, x.dtype)
+
+
+def as_integer_scalar(value: Any, what: str) -> Any:
+    """A tracer of rank 0, or an int."""
+    if is_integer(value):
+        return int(value)
+    x = value if isinstance(value, Tracer) else as_constant(value)
+    if x.shape or x.dtype.kind not in "iu":
+        raise Error(f"{what} must be an integer scalar, not {format_type(x.shape, x.dtype)}")
+    return x if isinstance(x, Tracer) else operator.index(x)
+
+
+def _clamp(start: Any, size: int, length: int, wraps: bool) -> Any:
+    """May wrap a negative `start`; then moves it so that `length` elements fit in `size`."""
+    if isinstance(start, int):
+        return max(0, min(start + size * (wraps and start < 0), size - length))
+    if length == size:
+        return 0
+    first = Scalar.extract(start.value, start.dtype)
+    if start.dtype.kind == "u":
+        return first.cast(UINT64).minimum(size - length).to_index()
+    first = first.cast(INT64)
+    first = (first < 0).select(first + size, first) if wraps else first
+    return first.maximum(0).minimum(size - length).to_index()
+
+
+def _starts(x: Any, start_indices: Any, sizes: Shape, wraps: Any) -> list[Any]:
+    type = format_type(x.shape, x.dtype)
+    if len(sizes) != x.ndim or any(map(operator.gt, sizes, x.shape)):
+        raise Error(f"a slice of shape {sizes} does not fit in {type}")
+    starts = list(start_indices) if np.iterable(start_indices) else None
+    if starts is None or len(starts) != x.ndim:
+        raise Error(f"a slice of {type} needs a sequence of {x.ndim} starts, not {start_indices!r}")
+    starts = [as_integer_scalar(start, "the start of a slice") for start in starts]
+    return list(map(_clamp, starts, x.shape, sizes, judge(np.broadcast_to, wraps, x.ndim).tolist()))
+
+
+def _window(starts: list[int], sizes: Shape) -> tuple[Any, ...]:
+    return (*[slice(start, start + size) for start, size in zip(starts, sizes, strict=True)], ...)
+
+
+def dynamic_slice(
+    operand: Any,
+    start_indices: Any,
+    slice_sizes: Sequence[int],
+    *,
+    allow_negative_indices: Any = True,
+) -> Any:
+    """The block of shape `slice_sizes` at `start_indices`, which are wrapped and then clamped."""
+    x = lift(operand) if active_trace() else as_constant(operand)
+    sizes = as_shape(slice_sizes)
+    starts = _starts(x, start_indices, sizes, allow_negative_indices)
+    if isinstance(x, Tracer):
+        return extract_slice(x, starts, sizes)
+    return x[_window(starts, sizes)].copy()
+
+
+def dynamic_update_slice(
+    operand: Any, update: Any, start_indices: Any, *, allow_negative_indices: Any = True
+) -> Any:
+    """A copy of `operand` with `update` at `start_indices`, which are wrapped and then clamped."""
+    convert: Any = lift if active_trace() else as_constant
+    x, block = convert(operand), convert(update)
+    # In `check`'s reference one of the two may have been widened.
+    if block.dtype != x.dtype and (active_trace() or not active_reference()):
+        raise Error(
+            f"an update of {format_type(x.shape, x.dtype)} must have its dtype, not {block.dtype}; "
+            "use astype"
+        )
+    starts = _starts(x, start_indices, block.shape, allow_negative_indices)
+    if isinstance(x, Tracer):
+        return insert_slice(x, block, starts)
+    result = x.copy()
+    result[_window(starts, block.shape)] = block
+    return result

@@ -1,0 +1,241 @@
+"""Reductions, and the statistics, searches and running totals built from them."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from meshir._core.errors import Error
+from meshir._core.types import DType, format_type, is_float, widened
+from meshir._frontends.numpy.control import scan
+from meshir._frontends.numpy.judging import checking_arguments, judge_dtype, sample
+from meshir._frontends.numpy.shapes import along, broadcast_to, with_shape
+from meshir._ops import kernels
+from meshir._ops.primitives import cast, check_fits, elementwise, full, generic, permute, reduce
+from meshir._ops.scalar import BOOL, INT64, Scalar, loop_index
+from meshir._ops.tracer import Tracer, implements
+
+Axes = tuple[int, ...]
+
+
+def _judge(function: Any, a: Tracer, axis: Any, **options: Any) -> tuple[Axes, DType]:
+    """The axes that a reduction drops, and the type of its result."""
+    given = {
+        name: sample(value) if name in ("initial", "where") else value
+        for name, value in options.items()
+        if value is not None or name == "keepdims"
+    }
+    dtype = judge_dtype(function, sample(a), axis=axis, **given)
+    with checking_arguments():
+        is_all = axis is None or a.ndim == 0
+        return tuple(range(a.ndim)) if is_all else normalize_axis_tuple(axis, a.ndim), dtype
+
+
+def _keep(result: Tracer, x: Tracer, axes: Axes, keepdims: bool) -> Tracer:
+    if not keepdims:
+        return result
+    return with_shape(result, tuple(1 if i in axes else size for i, size in enumerate(x.shape)))
+
+
+def _accumulable(x: Tracer, dtype: DType) -> Tracer:
+    return cast(cast(x, dtype), widened(dtype))
+
+
+# How each total combines two elements, and what it starts from.
+_TOTALS: dict[Any, tuple[Any, int]] = {np.sum: (kernels.add, 0), np.prod: (kernels.multiply, 1)}
+
+
+def _total(
+    function: Any,
+    a: Tracer,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tracer:
+    axes, dtype = _judge(
+        function, a, axis, dtype=dtype, keepdims=keepdims, initial=initial, where=where
+    )
+    combine, identity = _TOTALS[function]
+    terms = _accumulable(_masked(a, where, identity), dtype)
+    result = reduce(combine, terms, axes, identity)
+    if initial is not None:
+        result = elementwise(
+            combine, [result, check_fits(initial, dtype)], result.dtype, [result.dtype] * 2
+        )
+    return _keep(cast(result, dtype), a, axes, keepdims)
+
+
+def _masked(x: Tracer, where: Any, identity: Any) -> Tracer:
+    if where is True:
+        return x
+    return elementwise(
+        lambda keeps, element: keeps.cast(BOOL).select(element, identity),
+        [broadcast_to(where, x.shape), x],
+        x.dtype,
+    )
+
+
+_sum = implements(np.sum)(functools.partial(_total, np.sum))
+implements(np.prod)(functools.partial(_total, np.prod))
+
+
+@implements(np.any)
+def _any(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+    return _total(np.sum, a, axis, BOOL, keepdims=keepdims, where=where)
+
+
+@implements(np.all)
+def _all(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+    return _total(np.prod, a, axis, BOOL, keepdims=keepdims, where=where)
+
+
+def _bounds(dtype: DType) -> tuple[Any, Any]:
+    if is_float(dtype):
+        return -np.inf, np.inf
+    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def _extreme(
+    largest: bool,
+    a: Tracer,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Tracer:
+    if initial is None and where is not True:
+        raise Error("max and min take where= only together with initial=")
+    axes, _ = _judge(np.max, a, axis, keepdims=keepdims, initial=initial, where=where)
+    identity = _bounds(a.dtype)[not largest]
+    if initial is None and any(a.shape[i] == 0 for i in axes):
+        raise Error(f"{format_type(a.shape, a.dtype)} is empty along {axes}, so it has no extreme")
+    combine = kernels.maximum if largest else kernels.minimum
+    result = reduce(combine, _masked(cast(a, a.dtype), where, identity), axes, identity)
+    if initial is not None:
+        result = elementwise(
+            combine, [result, check_fits(initial, a.dtype)], a.dtype, [a.dtype] * 2
+        )
+    return _keep(result, a, axes, keepdims)
+
+
+implements(np.max, np.amax)(functools.partial(_extreme, True))
+implements(np.min, np.amin)(functools.partial(_extreme, False))
+
+
+def _arg_extreme(largest: bool, a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
+    """The least position that holds the extreme: two plain reductions, which split freely."""
+    axes, _ = _judge(np.argmax, a, axis, keepdims=keepdims)
+    _, nowhere = _bounds(INT64)
+
+    def position_if_extreme(element: Scalar, extreme: Scalar) -> Scalar:
+        position = Scalar.constant(0, INT64)
+        for i in axes:
+            position = position * a.shape[i] + Scalar.from_index(loop_index(i))
+        return ((element == extreme) | (element != element)).select(position, nowhere)
+
+    loops = tuple(range(a.ndim))
+    inputs, maps = (
+        [a, _extreme(largest, a, axes)],
+        [loops, tuple(i for i in loops if i not in axes)],
+    )
+    positions = generic(position_if_extreme, inputs, maps, a.shape, INT64)
+    return _keep(reduce(kernels.minimum, positions, axes, nowhere), a, axes, keepdims)
+
+
+implements(np.argmax)(functools.partial(_arg_extreme, True))
+implements(np.argmin)(functools.partial(_arg_extreme, False))
+
+
+def _average(x: Tracer, axes: Axes, ddof: Any = 0) -> Any:
+    total: Any = _sum(x, axes, x.dtype)
+    return total / max(math.prod(x.shape[i] for i in axes) - ddof, 0)
+
+
+@implements(np.mean)
+def _mean(a: Tracer, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Tracer:
+    axes, dtype = _judge(np.mean, a, axis, dtype=dtype, keepdims=keepdims)
+    return _keep(cast(_average(_accumulable(a, dtype), axes), dtype), a, axes, keepdims)
+
+
+def _spread(
+    root: bool,
+    a: Tracer,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    correction: Any = None,
+) -> Tracer:
+    axes, dtype = _judge(np.var, a, axis, dtype=dtype, keepdims=keepdims)
+    if not is_float(dtype):
+        raise Error(f"var and std are traced with a floating-point dtype, not {dtype}")
+    # NumPy would warn that one element has too few degrees of freedom.
+    with checking_arguments():
+        if correction is not None and ddof != 0:
+            raise ValueError("ddof and correction cannot both be given")
+        ddof = math.fsum([ddof if correction is None else correction])
+    x: Any = _accumulable(a, dtype)
+    deviations = x - _keep(_average(x, axes), x, axes, keepdims=True)
+    variance = _average(np.square(deviations), axes, ddof)
+    return _keep(cast(np.sqrt(variance) if root else variance, dtype), a, axes, keepdims)
+
+
+implements(np.var)(functools.partial(_spread, False))
+implements(np.std)(functools.partial(_spread, True))
+
+
+def _vector_norm(x: Any, order: Any, axes: Axes) -> Any:
+    if order in (None, 2):
+        return np.sqrt(np.square(x).sum(axes))
+    if order == np.inf:
+        return abs(x).max(axes, initial=0)
+    if order == -np.inf:
+        return abs(x).min(axes)
+    if order == 0:
+        return (x != 0).sum(axes, x.dtype)
+    return (
+        abs(x).sum(axes) if order == 1 else (abs(x) ** float(order)).sum(axes) ** (1 / float(order))
+    )
+
+
+def _matrix_norm(x: Any, order: Any, axes: Axes) -> Any:
+    if order in (None, "fro", "f"):
+        return _vector_norm(x, 2, axes)
+    if order not in (1, -1, np.inf, -np.inf):
+        raise Error(f"a traced matrix norm has order 'fro', 1, -1, inf or -inf, not {order!r}")
+    summed, compared = axes if abs(order) == 1 else axes[::-1]
+    return _vector_norm(abs(x).sum(summed), order * np.inf, (compared - (compared > summed),))
+
+
+@implements(np.linalg.norm)
+def _norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tracer:
+    axes, dtype = _judge(np.linalg.norm, x, axis, ord=ord, keepdims=keepdims)
+    if np.ndim(ord):
+        raise Error(f"the order of a norm is a number or a name, not {ord!r}")
+    norm = _matrix_norm if len(axes) == 2 else _vector_norm
+    return _keep(cast(norm(_accumulable(x, dtype), ord, axes), dtype), x, axes, keepdims)
+
+
+def _running(function: Any, a: Tracer, axis: Any = None, dtype: Any = None) -> Any:
+    dtype = judge_dtype(function, sample(a), axis, dtype)
+    # Only the negative zero leaves every first element as it is.
+    combine, identity = (kernels.add, -0.0) if function is np.cumsum else (kernels.multiply, 1)
+    x, axis = along(_accumulable(a, dtype), axis)
+    rows = permute(x, [axis, *[i for i in range(x.ndim) if i != axis]])
+
+    def step(total: Tracer, row: Tracer) -> tuple[Tracer, Tracer]:
+        total = elementwise(combine, [total, row], row.dtype)
+        return total, cast(total, dtype)
+
+    return np.moveaxis(scan(step, full(rows.shape[1:], identity, x.dtype), rows)[1], 0, axis)
+
+
+implements(np.cumsum)(functools.partial(_running, np.cumsum))
+implements(np.cumprod)(functools.partial(_running, np.cumprod))

@@ -1,0 +1,248 @@
+"""Elementwise functions. NumPy itself decides their types."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.types import DType, as_dtype, is_float, widened
+from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
+from meshir._ops import kernels
+from meshir._ops.primitives import as_operand, check_fits, elementwise, full, lift
+from meshir._ops.scalar import BOOL, INT64, UINT64, Scalar
+from meshir._ops.tracer import Tracer, dispatch, implements, is_weak
+
+Kernel = Callable[..., Scalar]
+
+# The default of an argument for which `None` has a meaning.
+_ABSENT: Any = object()
+
+# Up to here a product is as accurate as `pow`, to within two units in the last place.
+_MAX_MULTIPLIED_EXPONENT = 4
+
+
+def _math(name: str) -> Kernel:
+    """The math op `name`. NumPy sends integers only to those that leave them as they are."""
+    return lambda a, *others: a.apply(f"math.{name}", *others) if is_float(a.dtype) else a
+
+
+def _logical(combine: Kernel) -> Kernel:
+    return lambda *elements: combine(*[x.cast(BOOL) for x in elements])
+
+
+_SAME_NAME = "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan tanh floor ceil trunc copysign"
+
+_COMPARISONS: dict[Any, Kernel] = {
+    np.equal: operator.eq,
+    np.not_equal: operator.ne,
+    np.less: operator.lt,
+    np.less_equal: operator.le,
+    np.greater: operator.gt,
+    np.greater_equal: operator.ge,
+}
+
+_KERNELS: dict[Any, Kernel] = {
+    **{getattr(np, name): _math(name) for name in _SAME_NAME.split()},
+    np.rint: _math("roundeven"),
+    np.fabs: kernels.absolute,
+    np.absolute: kernels.absolute,
+    np.sign: kernels.sign,
+    np.positive: lambda a: a,
+    np.negative: operator.neg,
+    np.square: lambda a: a * a,
+    np.add: kernels.add,
+    np.subtract: operator.sub,
+    np.multiply: kernels.multiply,
+    np.divide: operator.truediv,
+    np.reciprocal: kernels.reciprocal,
+    np.floor_divide: kernels.floor_divide,
+    np.remainder: kernels.remainder,
+    np.fmod: kernels.fmod,
+    np.maximum: kernels.maximum,
+    np.minimum: kernels.minimum,
+    np.logaddexp: kernels.logaddexp,
+    np.bitwise_and: operator.and_,
+    np.bitwise_or: operator.or_,
+    np.bitwise_xor: operator.xor,
+    np.invert: operator.invert,
+    np.left_shift: kernels.left_shift,
+    np.right_shift: kernels.right_shift,
+    np.logical_and: _logical(operator.and_),
+    np.logical_or: _logical(operator.or_),
+    np.logical_xor: _logical(operator.xor),
+    np.logical_not: _logical(operator.invert),
+    np.isnan: lambda a: a != a,
+    np.isinf: kernels.is_inf,
+    np.isfinite: kernels.is_finite,
+}
+
+
+def _stand_in(x: Any) -> Any:
+    """What promotion sees of an operand: a zero if it is a Python scalar, else its dtype."""
+    if not is_weak(x):
+        return x.dtype
+    return x.dtype.type(0).item() if isinstance(x, Tracer) else type(x)()
+
+
+@implements(np.result_type)
+def result_type(*operands: Any) -> DType:
+    stand_ins = [_stand_in(x) if isinstance(x, Tracer) else x for x in operands]
+    return as_dtype(judge(np.result_type, *stand_ins))
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, ...]:
+    samples = [np.empty(0, x) if isinstance(x, np.dtype) else x for x in stand_ins]
+    if all(map(is_weak, samples)):
+        kinds: list[Any] = [np.result_type(*samples)] * len(samples)
+    else:
+        kinds = [
+            type(x) if type(x) in (int, float) else np.dtype(np.result_type(x)) for x in samples
+        ]
+    signature = (*[None] * len(kinds), dtype)
+    with checking_arguments():
+        dtypes = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+    return tuple(map(as_dtype, dtypes))
+
+
+def loop_dtypes(ufunc: Any, operands: list[Any], dtype: Any = None) -> tuple[DType, ...]:
+    """The types to which `ufunc` converts its operands, and then that of its result."""
+    return _resolve(ufunc, None if dtype is None else as_dtype(dtype), *map(_stand_in, operands))
+
+
+def _apply(ufunc: Any, kernel: Kernel, *inputs: Any, dtype: Any = None) -> Tracer:
+    operands = [as_operand(x) for x in inputs]
+    *dtypes, result = loop_dtypes(ufunc, operands, dtype)
+    for x, target in zip(operands, dtypes, strict=True):
+        check_fits(x, target)
+
+    def widen_and_apply(*elements: Scalar) -> Scalar:
+        return kernel(*[x.cast(widened(x.dtype)) for x in elements])
+
+    return elementwise(widen_and_apply, operands, result, dtypes)
+
+
+def _compare(ufunc: Any, x1: Any, x2: Any) -> Tracer:
+    """Integers compare by value, whatever their types."""
+    compare = _COMPARISONS[ufunc]
+    operands = [as_operand(x1), as_operand(x2)]
+    dtypes = list(loop_dtypes(ufunc, operands)[:2])
+    if dtypes[0].kind not in "iu":
+        return _apply(ufunc, compare, *operands)
+    for i, x in enumerate(operands):
+        limits = np.iinfo(dtypes[i])
+        if type(x) is int and not limits.min <= x <= limits.max:
+            answer = compare(x, 0) if i == 0 else compare(0, x)
+            return full(np.shape(operands[1 - i]), answer, BOOL)
+        if isinstance(x, Tracer) and x.weak:
+            dtypes[i] = UINT64 if x.dtype == UINT64 else INT64
+
+    def kernel(a: Scalar, b: Scalar) -> Scalar:
+        if UINT64 not in dtypes or dtypes[0] == dtypes[1]:
+            common = np.promote_types(*dtypes)
+            return compare(a.cast(common), b.cast(common))
+        by_sign = compare(b < 0, a < 0)
+        return ((a < 0) | (b < 0)).select(by_sign, compare(a.cast(UINT64), b.cast(UINT64)))
+
+    return elementwise(kernel, operands, BOOL, dtypes)
+
+
+for _ufunc, _kernel in _KERNELS.items():
+    implements(_ufunc)(functools.partial(_apply, _ufunc, _kernel))
+for _ufunc in _COMPARISONS:
+    implements(_ufunc)(functools.partial(_compare, _ufunc))
+
+
+@implements(np.power)
+def _power(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
+    base, exponent = as_operand(x1), as_operand(x2)
+    kernel: Kernel = kernels.checked_power
+    if not isinstance(exponent, Tracer):
+        floating = is_float(loop_dtypes(np.power, [base, exponent], dtype)[-1])
+        if not floating and np.size(exponent) and np.min(exponent) < 0:
+            raise Error(f"an integer cannot be raised to the power {np.min(exponent)}; use a float")
+        is_known = np.ndim(exponent) == 0
+        kernel = _known_power(np.asarray(exponent).item(), floating) if is_known else kernels.power
+    return _apply(np.power, kernel, base, exponent, dtype=dtype)
+
+
+def _known_power(exponent: Any, floating: bool) -> Kernel:
+    if not floating or exponent in range(_MAX_MULTIPLIED_EXPONENT + 1):
+        return lambda a, _: kernels.power_by(a, int(exponent))
+    if exponent in (0.5, -1):
+        return lambda a, _: _KERNELS[np.sqrt if exponent > 0 else np.reciprocal](a)
+    return kernels.power
+
+
+@implements(np.divmod)
+def _divmod(x1: Any, x2: Any) -> tuple[Tracer, Tracer]:
+    return np.floor_divide(x1, x2), np.remainder(x1, x2)
+
+
+@implements("Python arithmetic")
+def _python_arithmetic(ufunc: Any, *operands: Any) -> Any:
+    """An operator on Python scalars gives another one, and counts bools as integers."""
+    if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):
+        operands = tuple(lift(x, INT64) if result_type(x) == BOOL else x for x in operands)
+    if ufunc is np.power and type(operands[1]) is int and operands[1] < 0:
+        operands = (operands[0], float(operands[1]))
+    result = dispatch(ufunc, *operands)
+    for x in result if isinstance(result, tuple) else [result]:
+        x.weak = True
+    return result
+
+
+@implements(np.where)
+def where(condition: Any, x: Any, y: Any) -> Tracer:
+    x, y = as_operand(x), as_operand(y)
+    dtype = judge_dtype(np.where, True, sample(x), sample(y))
+    # Unlike a ufunc, np.where lets a Python integer wrap.
+    x, y = (judge(np.where, True, v, np.zeros((), dtype)) if type(v) is int else v for v in (x, y))
+    return elementwise(Scalar.select, [condition, x, y], dtype, [BOOL, dtype, dtype])
+
+
+def _relax(bound: Tracer, dtype: DType, is_low: bool) -> Tracer:
+    """A Python integer may lie beyond `dtype` on the side where it clips nothing."""
+    limits, own = np.iinfo(dtype), np.iinfo(bound.dtype)
+    relax, limit = (np.maximum, limits.min) if is_low else (np.minimum, limits.max)
+    relaxed = relax(bound.copy(), max(own.min, min(limit, own.max)))
+    return Tracer(relaxed.value, (), relaxed.dtype, weak=True)
+
+
+@implements(np.clip)
+def _clip(
+    a: Any,
+    a_min: Any = _ABSENT,
+    a_max: Any = _ABSENT,
+    *,
+    min: Any = _ABSENT,
+    max: Any = _ABSENT,
+) -> Tracer:
+    named = {"a_min": a_min, "a_max": a_max, "min": min, "max": max}
+    given = {name: x for name, x in named.items() if x is not _ABSENT}
+    samples = {name: None if x is None else sample(x) for name, x in given.items()}
+    result, dtype = lift(a), judge_dtype(np.clip, sample(a), **samples)
+    low, high = (given.get(f"a_{name}", given.get(name)) for name in ("min", "max"))
+    if result.dtype.kind in "iu":
+        limits = np.iinfo(result.dtype)
+        low = None if type(low) is int and low <= limits.min else low
+        high = None if type(high) is int and high >= limits.max else high
+    bounds = []
+    for x, is_low in ((low, True), (high, False)):
+        if isinstance(x, Tracer) and x.weak and x.dtype.kind in "iu" and dtype.kind in "iu":
+            x = check_fits(_relax(x, dtype, is_low), dtype)
+        bounds += [] if x is None else [x]
+
+    def kernel(x: Scalar, *limits: Scalar) -> Scalar:
+        x = x if low is None else kernels.maximum(x, limits[0])
+        return x if high is None else kernels.minimum(x, limits[-1])
+
+    return elementwise(kernel, [result, *bounds], dtype, [dtype] * (1 + len(bounds)))
+
+
+@implements(np.astype)
+def _astype(x: Any, dtype: Any, *, copy: bool = True) -> Tracer:
+    return lift(x, as_dtype(dtype))

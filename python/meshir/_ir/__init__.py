@@ -1,0 +1,1 @@
+"""Reads, builds and checks the IR."""

@@ -1,0 +1,1 @@
+"""Typed tensor ops, and the trace that records them."""

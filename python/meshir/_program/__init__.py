@@ -1,0 +1,1 @@
+"""A module of IR as users hold it: built, partitioned, priced and compiled."""

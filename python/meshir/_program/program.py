@@ -1,0 +1,158 @@
+"""A module of IR, and what can be done with it."""
+
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from meshir._core.errors import Error
+from meshir._core.files import replacing
+from meshir._ir.context import clone_module, diagnostics, isolated, new_context
+from meshir._ir.entry import extract_entry, has_alternatives
+from meshir._ir.subprograms import subprograms
+from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
+from meshir.mlir.passmanager import PassManager
+
+if TYPE_CHECKING:
+    from meshir._display.report import Report
+    from meshir._runtime.executable import Executable
+
+
+def _as_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise Error(f"expected a file's path, not {path!r}")
+    return Path(path)
+
+
+@isolated
+def _read(data: bytes, name: str, failure: str) -> ir.Module:
+    context = new_context()
+    mesh_opt = bytes(Path(_meshir.__file__).with_name("mesh-opt"))
+    with diagnostics(context, failure):
+        return _meshir.read_module(context, data, name.encode(errors="replace").decode(), mesh_opt)
+
+
+class Program:
+    """An MLIR module. Passes return a new `Program` and leave this one as it is."""
+
+    def __init__(
+        self, module: ir.Module, *, implicit_collectives: bool = True, backend: str | None = None
+    ) -> None:
+        if not isinstance(module, ir.Module):
+            raise Error(
+                f"Program takes an ir.Module, not a {type(module).__name__}; "
+                "for text, use Program.parse"
+            )
+        self._module = module
+        self._implicit_collectives = implicit_collectives
+        self._backend = backend
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> "Program":
+        """Parses and verifies MLIR text or bytecode."""
+        if isinstance(text, str):
+            text = text.encode(errors="replace")
+        if not isinstance(text, bytes):
+            raise Error(f"Program.parse takes str or bytes, not {type(text).__name__}")
+        return cls(_read(text, "<text>", "cannot parse the program"))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Program":
+        """Reads and verifies a file of MLIR text or bytecode."""
+        try:
+            data = _as_path(path).read_bytes()
+        except OSError as error:
+            raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+        return cls(_read(data, os.fspath(path), f"cannot load {os.fspath(path)}"))
+
+    @isolated
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes bytecode if `path` ends in `.mlirbc`, else text with locations."""
+        self.verify()
+        data = io.BytesIO()
+        if _as_path(path).suffix == ".mlirbc":
+            self._module.operation.write_bytecode(data)
+        else:
+            self._module.operation.print(file=data, binary=True, enable_debug_info=True)
+        with replacing(path) as draft:
+            draft.write_bytes(data.getbuffer())
+
+    @property
+    def module(self) -> ir.Module:
+        return self._module
+
+    @isolated
+    def __str__(self) -> str:
+        return str(self._module)
+
+    @isolated
+    def verify(self) -> None:
+        """Raises a `ProgramError` with all diagnostics if the module is invalid."""
+        with diagnostics(self._module.context, "the program is invalid"):
+            _meshir.verify_all(self._module.operation)
+
+    @isolated
+    def run_passes(self, pipeline: str) -> "Program":
+        """Runs a pipeline such as `"mesh-simplify,cse"`, with or without `builtin.module(...)`."""
+        if not isinstance(pipeline, str):
+            raise Error(f"a pipeline is a string such as 'mesh-simplify,cse', not {pipeline!r}")
+        anchored = pipeline.strip()
+        if not anchored.startswith("builtin.module"):
+            anchored = f"builtin.module({anchored})"
+        try:
+            manager = PassManager.parse(anchored, context=self._module.context)
+        except (TypeError, ValueError) as error:
+            raise Error(f"bad pipeline {pipeline!r}: {str(error).strip()}") from None
+        # Passes assume valid input, and the user may have edited the module.
+        self.verify()
+        module = clone_module(self._module)
+        with diagnostics(module.context, f"{pipeline} failed"):
+            manager.run(module.operation)
+        return self._with_module(module)
+
+    def partition(self) -> "Program":
+        """Turns global functions into per-device ones: propagates, partitions and simplifies."""
+        options = "" if self._implicit_collectives else "{implicit-collectives=false}"
+        return self.run_passes(f"mesh-spmd{options}")
+
+    def report(self, entry: str | None = None) -> "Report":
+        """What one run of the function `entry` costs each device."""
+        from meshir._display.report import Report
+
+        program, entry = self._only(entry)
+        return Report(program.partition().module, entry)
+
+    def compile(self, entry: str | None = None, backend: str | None = None) -> "Executable":
+        """Makes machine code for the function `entry`."""
+        from meshir._runtime.executable import Executable
+
+        program, entry = self._only(entry)
+        return Executable(program.partition().module, entry, backend or self._backend)
+
+    def walk(self) -> Iterator[ir.Operation]:
+        """Every operation once, in pre-order, starting with the module."""
+        pending = [self._module.operation]
+        while pending:
+            op = pending.pop()
+            yield op
+            # A callee is reached where it is defined.
+            regions = [each for each in subprograms(op).values() if each.owner.operation == op]
+            pending += reversed(
+                [child.operation for region in regions for block in region for child in block]
+            )
+
+    def _with_module(self, module: ir.Module) -> "Program":
+        return Program(
+            module, implicit_collectives=self._implicit_collectives, backend=self._backend
+        )
+
+    @isolated
+    def _only(self, entry: str | None) -> tuple["Program", str | None]:
+        """What `entry` needs, so that nothing else can stand in its way, and its name there."""
+        if not has_alternatives(self._module):
+            return self, entry
+        self.verify()
+        module, name = extract_entry(self._module, entry)
+        return self._with_module(module), name

@@ -1,0 +1,1 @@
+"""Arrays on devices, and the compiled programs that run on them."""

@@ -1,0 +1,334 @@
+"""Arrays whose data is held by the devices of a mesh."""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.mesh import Layout, Mesh, PartitionSpec, layout_of
+from meshir._core.tree import broadcast_specs, flatten, paths, unflatten
+from meshir._core.types import DType, ShapedArray, as_dtype, format_type, widened
+from meshir._runtime.backend import Devices, find_devices, name_step
+from meshir._runtime.blocks import allocate, as_buffer, assemble, pad, place, view_buffer
+from meshir._runtime.placement import (
+    Placement,
+    Region,
+    axes_of,
+    chunks,
+    extent,
+    overlap,
+    whole,
+    within,
+)
+from meshir.mlir._mlir_libs._meshir import Buffers
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda self, other: compare(np.asarray(self), other)
+
+
+class ShardedArray:
+    """An immutable array in the buffers of devices. `np.asarray` assembles it.
+
+    Calls return these, and take them back without a copy. They compare, print and convert as
+    NumPy's arrays do. Under MPI a rank holds only its own shard, and all ranks must assemble an
+    array together.
+    """
+
+    __slots__ = ("__weakref__", "_buffers", "_devices", "_placement", "mesh", "spec")
+
+    mesh: Mesh
+    spec: PartitionSpec
+    _placement: Placement
+    _devices: Devices
+    _buffers: Buffers
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise Error("make a ShardedArray with device_put or ShardedArray.from_shards")
+
+    @classmethod
+    def from_shards(
+        cls,
+        shards: Sequence[Any],
+        mesh: Mesh,
+        spec: PartitionSpec,
+        shape: Sequence[int],
+        *,
+        backend: str | None = None,
+    ) -> "ShardedArray":
+        """Copies the unpadded shards of this process's devices, given in ascending order."""
+        devices = _find_devices(mesh, backend)
+        arrays = [as_numpy(shard, "a shard") for shard in shards] if np.iterable(shards) else []
+        if len(arrays) != len(devices.local):
+            raise Error(
+                f"this process has {len(devices.local)} of the devices of {mesh} and needs a "
+                f"shard for each, but got {len(arrays)}"
+            )
+        placement = _placement_for(ShapedArray(shape, arrays[0].dtype), mesh, spec)
+        buffers: dict[int, np.ndarray] = {}
+        for device, shard in zip(devices.local, arrays, strict=True):
+            expected = extent(placement.region(device)), placement.dtype
+            if (shard.shape, as_dtype(shard.dtype)) != expected:
+                raise Error(
+                    f"under {spec}, the shard of device {device} must be {format_type(*expected)}, "
+                    f"not {format_type(shard.shape, shard.dtype)}"
+                )
+            buffer, original = pad(shard, placement), placement.original(device)
+            first = buffers.setdefault(original, buffer)
+            if first is not buffer and not np.array_equal(first, buffer, equal_nan=True):
+                raise Error(
+                    f"under {spec}, devices {original} and {device} hold the same shard, "
+                    "but theirs differ; for addends, use P(unreduced=...)"
+                )
+        shared = Buffers([buffers[placement.original(device)] for device in devices.local])
+        return wrap(shared, placement, devices, mesh, spec)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._placement.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._placement.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def devices(self) -> list[int]:
+        """The linear indices of this process's devices, ascending."""
+        return list(self._devices.local)
+
+    @property
+    def shards(self) -> list[np.ndarray]:
+        """What each of `devices` holds: read-only, without padding, and not copied."""
+        return [self._view(device, self._placement.region(device)) for device in self.devices]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("a ShardedArray cannot be assembled without a copy; use .shards")
+        world = self._devices.world
+        array = fetch(self, [whole(self.shape)] * (world.size if world else 1))
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
+
+    def __int__(self) -> int:
+        return int(np.asarray(self))
+
+    def __float__(self) -> float:
+        return float(np.asarray(self))
+
+    def __complex__(self) -> complex:
+        return complex(np.asarray(self))
+
+    def __index__(self) -> int:
+        # NumPy tries this on every index, so refuse before any data moves.
+        if self.ndim or self.dtype.kind not in "iu":
+            type = format_type(self.shape, self.dtype)
+            raise TypeError(f"only an integer of rank 0 can be an index, not {type}")
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def item(self, *index: Any) -> Any:
+        """One element as a Python number, as by `np.ndarray.item`."""
+        return np.asarray(self).item(*index)
+
+    def tolist(self) -> Any:
+        """Nested lists of Python numbers, as by `np.ndarray.tolist`."""
+        return np.asarray(self).tolist()
+
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __hash__ = object.__hash__
+
+    def __str__(self) -> str:
+        values = self._local_values()
+        return repr(self) if values is None else str(values)
+
+    def __format__(self, spec: str) -> str:
+        values = self._local_values()
+        if not spec:
+            return repr(self) if values is None else format(values)
+        # bfloat16 would be formatted as a string.
+        return format(np.asarray(self if values is None else values, widened(self.dtype)), spec)
+
+    def __reduce__(self) -> tuple[Callable[..., "ShardedArray"], tuple[Any, ...]]:
+        backend = "mpi" if self._devices.world else "threads"
+        return _restore, (self.shards, self.mesh, self.spec, self.shape, backend)
+
+    def __repr__(self) -> str:
+        return f"ShardedArray({format_type(self.shape, self.dtype)}, {self.spec}, {self.mesh})"
+
+    def _local_values(self) -> np.ndarray | None:
+        """The whole array, unless that takes other ranks: it is common that only one prints."""
+        if not (any(self._placement.split) or self._placement.partial):
+            return self.shards[0]
+        return None if self._devices.world else np.asarray(self)
+
+    def _view(self, device: int, part: Region) -> np.ndarray:
+        buffer = view_buffer(self._buffers, device - self._devices.local.start, self.dtype)
+        return buffer[within(part, self._placement.region(device))]
+
+
+def _restore(
+    shards: Any, mesh: Mesh, spec: PartitionSpec, shape: Any, backend: str
+) -> ShardedArray:
+    return ShardedArray.from_shards(shards, mesh, spec, shape, backend=backend)
+
+
+def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> Any:
+    """Copies `x` to the devices of `mesh`. Only the blocks of this process's devices are read.
+
+    `x` is an array, or dicts, lists and tuples of them, where a spec covers every array below it.
+    Under one spec, a list or tuple that NumPy would stack is one array.
+    Along an unreduced axis, coordinate 0 gets the value and the others get zeros.
+    """
+    devices = _find_devices(mesh, backend)
+    leaves, structure = flatten(x)
+    if not _is_tree(x, leaves, spec):
+        return _put(x, mesh, spec, devices)
+    specs, arrays = broadcast_specs(spec, structure, "spec"), []
+    for path, leaf, own_spec in zip(paths(structure, "x"), leaves, specs, strict=True):
+        try:
+            arrays.append(_put(leaf, mesh, own_spec, devices))
+        except Error as error:
+            raise type(error)(f"{path}: {error.message}") from None
+    return unflatten(structure, arrays)
+
+
+def _is_tree(x: Any, leaves: list[Any], spec: Any) -> bool:
+    if not isinstance(x, list | tuple):
+        return isinstance(x, dict)
+    if isinstance(spec, list | tuple):
+        return True
+    return any(hasattr(leaf, "shape") for leaf in leaves) and _stacked_shape(x) is None
+
+
+def _stacked_shape(x: Any) -> tuple[int, ...] | None:
+    """The shape that NumPy would give `x`, if any. This reads no data."""
+    if x is None or isinstance(x, dict):
+        return None
+    if not isinstance(x, list | tuple):
+        return np.shape(x)
+    shape, *others = set(map(_stacked_shape, x)) or {()}
+    return None if shape is None or others else (len(x), *shape)
+
+
+def _put(x: Any, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
+    source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
+    placement = _placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
+    if isinstance(source, ShardedArray):
+        buffers = move(source, placement, devices)
+    else:
+        buffers = place(source.__getitem__, placement, devices.local, copy=True)
+    return wrap(buffers, placement, devices, mesh, spec)
+
+
+def wrap(
+    buffers: Buffers, placement: Placement, devices: Devices, mesh: Mesh, spec: PartitionSpec
+) -> ShardedArray:
+    array = object.__new__(ShardedArray)
+    array._buffers, array._placement, array._devices = buffers, placement, devices
+    array.mesh, array.spec = mesh, spec
+    return array
+
+
+def as_numpy(value: Any, what: str) -> np.ndarray:
+    if type(value) is np.ndarray:
+        return value
+    if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        raise Error(f"{what} has masked elements; fill them first")
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise Error(f"{what} is not an array: {error}") from None
+
+
+def placement_of(
+    shape: tuple[int, ...], dtype: DType, mesh: Mesh, layout: Layout, kind: str = "sum"
+) -> Placement:
+    split = tuple(axes_of(mesh.shape, axes) for axes in layout.split)
+    partial = axes_of(mesh.shape, sorted(layout.unreduced))
+    return Placement(shape, dtype, mesh.size or 0, split, partial, kind if partial else "sum")
+
+
+def _placement_for(type: ShapedArray, mesh: Mesh, spec: PartitionSpec) -> Placement:
+    if None in type.shape:
+        raise Error(f"an array has no dynamic sizes, but its shape is given as {type.shape}")
+    layout = layout_of(mesh, spec, type.ndim, format_type(type.shape, type.dtype))
+    return placement_of(type.shape, type.dtype, mesh, layout)
+
+
+def _find_devices(mesh: Mesh, backend: str | None) -> Devices:
+    if not isinstance(mesh, Mesh):
+        raise Error(f"mesh must be a Mesh, not {mesh!r}")
+    if mesh.size is None:
+        raise Error(f"axis {mesh.shape.index(None)} of {mesh} is dynamic; give it a size")
+    return find_devices(backend, mesh.size)
+
+
+def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers:
+    """The buffers that hold `array` in `placement`: its own, if it is there already."""
+    if array._placement == placement and array._devices == devices:
+        return array._buffers
+    if devices.world is None:
+        return place(np.asarray(array).__getitem__, placement, devices.local)
+    ranks = range(placement.num_devices) if array._devices.world else devices.local
+    nothing = whole([0] * array.ndim)
+    block = fetch(
+        array, [placement.region(r) if placement.is_first_term(r) else nothing for r in ranks]
+    )
+    return place(lambda _: block, placement, devices.local)
+
+
+def fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
+    """This process's entry of `regions`, which has one for each process that holds the array."""
+    placement, world = array._placement, array._devices.world
+
+    def pieces(region: Region, get: Callable[[int, Region], np.ndarray]) -> Iterator[Any]:
+        for device in range(placement.num_devices):
+            if placement.original(device) == device:
+                part = overlap(placement.region(device), region)
+                if part is not None:
+                    yield part, get(device, part)
+
+    if world is None:
+        return assemble(regions[0], placement, pieces(regions[0], array._view))
+
+    def receive(rank: int, part: Region) -> np.ndarray:
+        return world.receive(rank, allocate(extent(part), array.dtype))
+
+    with world.step(name_step(f"gathers {array!r}", repr((placement, regions)))):
+        own = regions[world.rank]
+        with world.sending(_outgoing(array, world.rank, regions)):
+            return assemble(own, placement, pieces(own, receive))
+
+
+def stream(array: ShardedArray, limit: int) -> Iterator[np.ndarray]:
+    """Row-major runs of at most `limit` elements. Under MPI only rank 0's have any."""
+    world = array._devices.world
+    for chunk in chunks(array.shape, limit):
+        yield fetch(array, [chunk] + [whole([0] * array.ndim)] * (world.size - 1 if world else 0))
+
+
+def _outgoing(array: ShardedArray, rank: int, regions: Sequence[Region]) -> dict[int, np.ndarray]:
+    """What this rank has of each rank's region. Ranks that want the same share one copy."""
+    if array._placement.original(rank) != rank:
+        return {}
+    own = array._placement.region(rank)
+    copies: dict[str, np.ndarray] = {}
+    outgoing = {}
+    for receiver, region in enumerate(regions):
+        if (part := overlap(own, region)) is not None:
+            if str(part) not in copies:
+                copies[str(part)] = as_buffer(array._view(rank, part), array.dtype)
+            outgoing[receiver] = copies[str(part)]
+    return outgoing

@@ -1,0 +1,209 @@
+"""Calls compiled programs."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from meshir._core.errors import DeadlockError, Error, OutOfMemoryError, ProgramError
+from meshir._core.mesh import Layout, Mesh, PartitionSpec
+from meshir._core.types import DType, format_type, is_float
+from meshir._ir.context import diagnostics, isolated
+from meshir._runtime.array import ShardedArray, as_numpy, move, placement_of, wrap
+from meshir._runtime.backend import find_devices, name_step
+from meshir._runtime.blocks import as_buffer, check_stackable, memory_limit, place, view_buffer
+from meshir._runtime.npy import LazyArray
+from meshir._runtime.placement import Placement, count, whole
+from meshir._runtime.signature import Port, read_signature
+from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
+from meshir.mlir._mlir_libs._meshir import Buffers, Kernel
+
+
+class Executable:
+    """Machine code for one function, made by `Program.compile`.
+
+    A call returns one value for one result, and otherwise a tuple. Inputs are never modified.
+    Several threads may call at once.
+    """
+
+    @isolated
+    def __init__(
+        self, module: ir.Module, entry: str | None = None, backend: str | None = None
+    ) -> None:
+        if not isinstance(module, ir.Module):
+            raise Error("make an Executable with Program.compile")
+        self._signature = read_signature(module, entry)
+        name = self._signature.name
+        self._devices = find_devices(backend, self._signature.num_devices)
+        local, cpu = self._devices.local, os.environ.get("MESHIR_CPU", "")
+        with diagnostics(module.context, f"cannot compile @{name}"):
+            self._kernel = Kernel(module, name, local.start, len(local), cpu)
+        self._result_bytes = len(local) * sum(map(_static_bytes, self._signature.results))
+        if self._devices.world:
+            text = str(module)
+            types = ", ".join(map(_describe, self._signature.arguments))
+            self._step = name_step(f"calls @{name}({types})", name + text)
+            self._may_send = "mesh.send" in text
+
+    def __call__(self, *args: Any) -> Any:
+        """Runs on global arrays, and returns `ShardedArray`s."""
+        signature = self._signature
+        if not signature.is_global:
+            raise Error(
+                f"@{signature.name} is a per-device function without global types; call "
+                ".per_device(...) with one leading entry per device in each argument"
+            )
+        self._check_count(args)
+        self._check_memory()
+        results = self._run([self._place(i, arg) for i, arg in enumerate(args)])
+        arrays = tuple(map(self._wrap, signature.results, results))
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def per_device(self, *args: Any) -> Any:
+        """Runs on NumPy arrays that have one leading entry per device, in linear order."""
+        arrays = tuple(map(np.asarray, self._call_per_device(args)))
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    def __repr__(self) -> str:
+        return f"<Executable @{self._signature.name} on {self._signature.num_devices} devices>"
+
+    def _call_per_device(self, args: Sequence[Any]) -> list[ShardedArray]:
+        self._check_count(args)
+        self._check_memory()
+        results = self._run([self._unstack(i, arg) for i, arg in enumerate(args)])
+        return list(map(self._stack, self._signature.results, results))
+
+    def _run(self, arguments: list[Buffers]) -> list[Buffers]:
+        world = self._devices.world
+        if world is None:
+            return self._launch(arguments, None)
+        with world.step(self._step):
+            results = self._launch(arguments, world.transport)
+            if self._may_send:
+                world.transport.drop_messages()
+            return results
+
+    def _launch(self, arguments: list[Buffers], transport: Any) -> list[Buffers]:
+        try:
+            return self._kernel.call(arguments, transport)
+        except _meshir.ProgramFault as fault:
+            raise ProgramError(str(fault)) from None
+        except _meshir.DeadlockFault as fault:
+            raise DeadlockError(str(fault)) from None
+        except _meshir.MemoryFault as fault:
+            raise OutOfMemoryError(str(fault)) from None
+
+    def _check_memory(self) -> None:
+        """The runtime would find out only when it has computed what comes before the results."""
+        if self._result_bytes > memory_limit():
+            raise OutOfMemoryError(
+                f"out of memory: the results of @{self._signature.name} take "
+                f"{self._result_bytes:,} bytes, but this process may use {memory_limit():,}"
+            )
+
+    def _check_count(self, args: Sequence[Any]) -> None:
+        expected = len(self._signature.arguments)
+        if len(args) != expected:
+            raise Error(
+                f"@{self._signature.name} takes {expected} argument{'s' * (expected != 1)}, "
+                f"but got {len(args)}"
+            )
+
+    def _convert(self, index: int, value: Any, shape: tuple[Any, ...]) -> Any:
+        """`value` as an array of the type of argument `index`, in either byte order."""
+        dtype = self._signature.arguments[index].dtype
+        what = f"argument {index} of @{self._signature.name}"
+        array = value if isinstance(value, ShardedArray | LazyArray) else as_numpy(value, what)
+        if type(value) in (bool, int, float, list, tuple):
+            array = _adopt(np.asarray(array), dtype)
+        check_type(what, array, shape, dtype)
+        return array
+
+    def _place(self, index: int, value: Any) -> Buffers:
+        placement: Any = self._signature.arguments[index].placement
+        if type(value) is ShardedArray:
+            if value._placement == placement and value._devices == self._devices:
+                return value._buffers
+        elif type(value) is np.ndarray and (value.shape, value.dtype) == placement[:2]:
+            return place(value.__getitem__, placement, self._devices.local)
+        array = self._convert(index, value, placement.shape)
+        for size, declared, axes in zip(array.shape, placement.shape, placement.split, strict=True):
+            if declared is None and size % count(axes):
+                raise Error(
+                    f"argument {index} of @{self._signature.name} has a dynamic size of {size}, "
+                    f"which must be a multiple of the {count(axes)} devices that split it"
+                )
+        placement = placement._replace(shape=array.shape)
+        if isinstance(array, ShardedArray):
+            return move(array, placement, self._devices)
+        return place(array.__getitem__, placement, self._devices.local)
+
+    def _wrap(self, port: Port, buffers: Buffers) -> ShardedArray:
+        placement: Any = port.placement
+        if None in placement.shape:
+            placement = self._bind_sizes(placement, buffers)
+        array = wrap(buffers, placement, self._devices, port.mesh, port.spec)
+        if placement.kind == "sum":
+            return array
+        reduced = placement._replace(partial=(), kind="sum")
+        buffers = move(array, reduced, self._devices)
+        return wrap(buffers, reduced, self._devices, port.mesh, port.spec)
+
+    def _bind_sizes(self, placement: Placement, buffers: Buffers) -> Placement:
+        shapes = [tuple(buffers.shape(i)) for i in range(len(self._devices.local))]
+        check_stackable(shapes)
+        sizes = zip(placement.shape, shapes[0], placement.split, strict=True)
+        shape = (local * count(axes) if size is None else size for size, local, axes in sizes)
+        return placement._replace(shape=tuple(shape))
+
+    def _unstack(self, index: int, value: Any) -> Buffers:
+        port, local = self._signature.arguments[index], self._devices.local
+        array = self._convert(index, value, (self._signature.num_devices, *port.local_shape))
+        if isinstance(array, ShardedArray):
+            array = np.asarray(array)
+        entries = array[slice(local.start, local.stop), *whole(array.shape[1:])]
+        return Buffers([as_buffer(entries[i, ...], port.dtype) for i in range(len(local))])
+
+    def _stack(self, port: Port, buffers: Buffers) -> ShardedArray:
+        """The array with each device's buffer as a leading entry."""
+        entries = [view_buffer(buffers, i, port.dtype) for i in range(len(self._devices.local))]
+        check_stackable([entry.shape for entry in entries])
+        mesh, shape = Mesh(self._signature.num_devices), entries[0].shape
+        layout = Layout(((0,), *[()] * len(shape)))
+        placement = placement_of((*mesh.shape, *shape), port.dtype, mesh, layout)
+        stacked = Buffers([entry[None] for entry in entries])
+        return wrap(stacked, placement, self._devices, mesh, PartitionSpec(0))
+
+
+def _static_bytes(port: Port) -> int:
+    return math.prod(size or 0 for size in port.local_shape) * port.dtype.itemsize
+
+
+def _describe(port: Port) -> str:
+    return format_type(port.placement.shape if port.placement else port.local_shape, port.dtype)
+
+
+def check_type(what: str, array: Any, shape: tuple[Any, ...], dtype: DType) -> None:
+    """`None` in `shape` accepts any size."""
+    actual = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    sizes = zip(shape, array.shape, strict=False)
+    if (
+        actual != dtype
+        or len(shape) != len(array.shape)
+        or any(a not in (None, b) for a, b in sizes)
+    ):
+        raise Error(
+            f"{what} must be {format_type(shape, dtype)}, but is {format_type(array.shape, actual)}"
+        )
+
+
+def _adopt(array: np.ndarray, dtype: DType) -> np.ndarray:
+    """Python's numbers have no width, so they take that of `dtype` where their kind allows."""
+    if array.dtype.kind not in ("iuf" if is_float(dtype) else "iu") or dtype.kind == "b":
+        return array
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype)
+    return converted if is_float(dtype) or np.array_equal(converted, array) else array
