@@ -27,6 +27,7 @@ meshir_add_library(MeshDialect
   MeshDialect.cpp
   MeshOps.cpp
   PerDevice.cpp
+  Reductions.cpp
   ShardingOps.cpp
   Syntax.cpp
   UnitDims.cpp

@@ -54,10 +54,8 @@ LogicalResult mesh::verifyTensorLimits(Operation *user, RankedTensorType type) {
 
 LogicalResult mesh::verifyTensorSize(Operation *user, RankedTensorType type,
                                      int64_t padding) {
-  Type element = type.getElementType();
-  int64_t bytes = element.isIntOrFloat()
-                      ? llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)
-                      : 8;
+  int64_t bytes =
+      std::min<uint64_t>(getElementBytes(type.getElementType()), INT64_MAX);
   const int64_t *largest = llvm::max_element(type.getShape());
   for (const int64_t &size : type.getShape())
     if (int64_t padded = 0;

@@ -3,6 +3,26 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
+uint64_t mesh::getElementBytes(Type element) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return 2 * getElementBytes(complex.getElementType());
+  if (auto vector = dyn_cast<VectorType>(element))
+    return llvm::SaturatingMultiply(countElements(vector.getShape()),
+                                    getElementBytes(vector.getElementType()));
+  return llvm::divideCeil(element.isIntOrFloat()
+                              ? element.getIntOrFloatBitWidth()
+                              : IndexType::kInternalStorageBitWidth,
+                          8);
+}
+
+uint64_t mesh::countElements(ArrayRef<int64_t> shape) {
+  uint64_t count = 1;
+  for (int64_t size : shape)
+    if (ShapedType::isStatic(size))
+      count = llvm::SaturatingMultiply<uint64_t>(count, size);
+  return count;
+}
+
 int64_t mesh::getShardSize(int64_t size, int64_t devices) {
   if (ShapedType::isDynamic(size) || ShapedType::isDynamic(devices))
     return ShapedType::kDynamic;

@@ -1,4 +1,4 @@
-// The sizes of shards and of collectives' results.
+// The sizes of elements, of shards and of collectives' results.
 
 #ifndef MESHIR_DIALECT_MESH_GEOMETRY_H
 #define MESHIR_DIALECT_MESH_GEOMETRY_H
@@ -8,6 +8,12 @@
 namespace mlir::mesh {
 
 inline constexpr int64_t kMaxTensorRank = 32;
+
+/// Returns the bytes that an element takes in memory. It saturates.
+uint64_t getElementBytes(Type element);
+
+/// Returns the product of the static sizes. It saturates.
+uint64_t countElements(ArrayRef<int64_t> shape);
 
 /// Returns `ceil(size / devices)`, which is dynamic if either is.
 int64_t getShardSize(int64_t size, int64_t devices);

@@ -1,5 +1,6 @@
 #include "dialect/mesh/MeshAttributes.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/SmallSet.h"
@@ -89,10 +90,7 @@ static LogicalResult verifyDisjoint(ArrayRef<ArrayRef<int16_t>> lists,
 
 LogicalResult mesh::verifyReduction(Partial reduction, Type element,
                                     EmitErrorFn emitError) {
-  if (element.isIntOrIndex() ||
-      !llvm::is_contained({Partial::BitwiseAnd, Partial::BitwiseOr,
-                           Partial::BitwiseXor, Partial::UMax, Partial::UMin},
-                          reduction))
+  if (isDefinedOn(reduction, element))
     return success();
   return emitError() << "reduction " << stringifyPartial(reduction)
                      << " needs integers, but the elements are " << element;

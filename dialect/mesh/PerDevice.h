@@ -6,6 +6,9 @@
 
 namespace mlir::mesh {
 
+/// On a function that the next `--mesh-simplify` is to leave alone.
+inline constexpr StringLiteral kAsWrittenAttrName = "mesh.as_written";
+
 /// The functions of a module that are written for one device: those that have
 /// `mesh.per_device`, and those that use a collective or a process index
 /// outside `mesh.manual`, themselves or through a callee.

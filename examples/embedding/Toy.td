@@ -14,3 +14,12 @@ def Toy_MatvecOp : Op<Toy_Dialect, "matvec",
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
   let hasVerifier = 1;
 }
+
+def Toy_RowSumsOp : Op<Toy_Dialect, "row_sums",
+    [Pure, DeclareOpInterfaceMethods<FactorRuleOpInterface,
+        ["acceptsPadding", "getOperandLinearity", "estimateWork", "buildLocalForm"]>]> {
+  let summary = "Adds up each row of a matrix";
+  let arguments = (ins 2DTensorOf<[F32]>:$matrix);
+  let results = (outs 1DTensorOf<[F32]>:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}

@@ -1,4 +1,4 @@
-// A tool with meshir's passes and an op of its own, which they can partition.
+// A tool with meshir's passes and ops of its own, which they can partition.
 
 #include "lib/Pipelines/Registration.h"
 #include "lib/Rules/FactorRule.h"
@@ -17,7 +17,7 @@
 
 using namespace mlir;
 
-void toy::ToyDialect::initialize() { addOperations<MatvecOp>(); }
+void toy::ToyDialect::initialize() { addOperations<MatvecOp, RowSumsOp>(); }
 
 LogicalResult toy::MatvecOp::verify() {
   ArrayRef<int64_t> shape = getMatrix().getType().getShape();
@@ -36,6 +36,33 @@ void toy::MatvecOp::populateFactorRule(mesh::FactorRule &rule) {
   rule.operands[0].bind({row, column});
   rule.operands[1].bind({column});
   rule.results[0].bind({row});
+}
+
+void toy::RowSumsOp::populateFactorRule(mesh::FactorRule &rule) {
+  ArrayRef<int64_t> shape = getMatrix().getType().getShape();
+  unsigned row = rule.addFactor(shape[0]);
+  unsigned column = rule.addFactor(shape[1], mesh::Factor::Reduction);
+  rule.operands[0].bind({row, column});
+  rule.results[0].bind({row});
+}
+
+bool toy::RowSumsOp::acceptsPadding() { return true; }
+
+/// Padded rows only give padded sums, but padded columns must add nothing.
+SmallVector<Value> toy::RowSumsOp::buildLocalForm(mesh::Localizer &local) {
+  unsigned column = 1;
+  TypedAttr zero = local.builder.getF32FloatAttr(0);
+  getMatrixMutable().assign(local.mask(getMatrix(), /*port=*/0, column, zero));
+  return local.retype();
+}
+
+mesh::OperandRole toy::RowSumsOp::getOperandLinearity(OpOperand &) {
+  return mesh::OperandRole::Addend;
+}
+
+mesh::Work toy::RowSumsOp::estimateWork() {
+  return {/*contractionFlops=*/0,
+          mesh::countElements(getMatrix().getType().getShape())};
 }
 
 int main(int argc, char **argv) {

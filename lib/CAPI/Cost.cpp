@@ -1,6 +1,6 @@
 #include "lib/CAPI/Cost.h"
 
-#include "lib/Analysis/Cost.h"
+#include "lib/Cost/ProgramCost.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 

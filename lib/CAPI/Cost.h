@@ -1,4 +1,4 @@
-// What a per-device function costs; see lib/Analysis/Cost.h.
+// What a per-device function costs; see lib/Cost/ProgramCost.h.
 
 #ifndef MESHIR_LIB_CAPI_COST_H
 #define MESHIR_LIB_CAPI_COST_H

@@ -1,6 +1,6 @@
 #include "lib/CAPI/Manual.h"
 
-#include "lib/Analysis/ManualTracker.h"
+#include "lib/Manual/ManualTracker.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Wrap.h"
 

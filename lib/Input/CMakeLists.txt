@@ -2,7 +2,7 @@ meshir_add_library(MeshInput
   Nesting.cpp
   Output.cpp
   Source.cpp
-  Trial.cpp
+  Subprocess.cpp
   Verification.cpp
 
   LINK_LIBS

@@ -1,7 +1,7 @@
 #include "lib/Input/Source.h"
 
 #include "lib/Input/Nesting.h"
-#include "lib/Input/Trial.h"
+#include "lib/Input/Subprocess.h"
 #include "lib/Input/Verification.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -46,8 +46,8 @@ static LogicalResult screenText(MemoryBufferRef source, MLIRContext *context) {
   return success();
 }
 
-/// The arguments by which `screenBytecode` asks for a trial.
-static constexpr StringLiteral kTrialFlag = "--screen-bytecode",
+/// The arguments by which `screenBytecode` starts its subprocess.
+static constexpr StringLiteral kScreenFlag = "--screen-bytecode",
                                kAnyDialect = "any-dialect",
                                kKnownDialects = "known-dialects";
 
@@ -76,12 +76,12 @@ static bool nestsTooDeep(MemoryBufferRef bytecode, MLIRContext *context) {
 
 void mesh::screenBytecodeIfAsked(ArrayRef<char *> arguments,
                                  const DialectRegistry &registry) {
-  if (arguments.size() != 3 || arguments[1] != kTrialFlag)
+  if (arguments.size() != 3 || arguments[1] != kScreenFlag)
     return;
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   context.allowUnregisteredDialects(arguments[2] == kAnyDialect);
   context.getDiagEngine().registerHandler([](Diagnostic &) {});
-  serveTrial([&](MemoryBufferRef input) {
+  answerParent([&](MemoryBufferRef input) {
     return nestsTooDeep(*copyAligned(input.getBuffer(), ""), &context);
   });
 }
@@ -92,8 +92,8 @@ static LogicalResult screenBytecode(MemoryBufferRef source,
                                     MLIRContext *context, StringRef meshOpt) {
   StringRef dialects =
       context->allowsUnregisteredDialects() ? kAnyDialect : kKnownDialects;
-  llvm::Expected<std::optional<bool>> isTooDeep = runTrial(
-      {meshOpt.str(), kTrialFlag.str(), dialects.str()}, source.getBuffer());
+  llvm::Expected<std::optional<bool>> isTooDeep = askSubprocess(
+      {meshOpt.str(), kScreenFlag.str(), dialects.str()}, source.getBuffer());
   if (!isTooDeep)
     return emitErrorAt(source, 0, context)
            << "cannot start " << meshOpt

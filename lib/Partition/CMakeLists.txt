@@ -1,21 +1,13 @@
 meshir_add_library(MeshPartition
   GraphRewriter.cpp
-  LocalizeLinalg.cpp
-  LocalizeSlices.cpp
-  Localize.cpp
   Partition.cpp
   Reasons.cpp
-  Share.cpp
   Signatures.cpp
   StripShardings.cpp
 
   PASSES
   LINK_LIBS
-  MeshAnalysis
-  MeshPropagation
-  MLIRControlFlowDialect
-  MLIRMathDialect
+  MeshGraph
+  MeshManual
   MLIRPass
-  MLIRSCFDialect
-  MLIRTensorUtils
 )

@@ -1,9 +1,10 @@
 #include "lib/Partition/GraphRewriter.h"
 
-#include "lib/Partition/Localize.h"
+#include "dialect/mesh/Reductions.h"
 #include "lib/Partition/Reasons.h"
-#include "lib/Reshard/Identity.h"
-#include "lib/Rules/Rules.h"
+#include "lib/Rules/FactorRule.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -38,7 +39,8 @@ namespace {
 class GraphRewriter {
 public:
   explicit GraphRewriter(Graph &graph)
-      : graph(graph), mesh(graph.mesh), explainer(mesh) {}
+      : graph(graph), mesh(graph.mesh), resharder(graph.resharder),
+        explainer(graph) {}
 
   LogicalResult run();
 
@@ -52,13 +54,16 @@ private:
   Value getVersion(const Use &use, const Layout *layout);
   Value remake(OpBuilder &builder, const Tensor &constant,
                const Layout *layout);
-  Value realign(OpBuilder &builder, const Node &node, unsigned port,
+  Value rechunk(OpBuilder &builder, const Node &node, unsigned port,
                 Value local);
+  SmallVector<Value> localize(Operation *op, const Node &node,
+                              const Strategy &strategy);
   void rewrite(const Node &node);
   void checkAllowed(const Reason &reason);
 
   Graph &graph;
-  WorkingMesh &mesh;
+  MeshContext &mesh;
+  Resharder &resharder;
   Explainer explainer;
   /// The layouts that each tensor is at hand in.
   DenseMap<const Tensor *, SmallVector<Version, 1>> versions;
@@ -69,12 +74,18 @@ private:
 } // namespace
 
 void GraphRewriter::checkAllowed(const Reason &reason) {
-  if (graph.implicitCollectives)
+  if (graph.objective.allowsImplicitCollectives())
     return;
   emitError(reason.loc)
       << "implicit collectives are off, but one is needed: " << reason.text
       << "; allow it with a sharding constraint on that value";
   hasFailed = true;
+}
+
+SmallVector<Value> GraphRewriter::localize(Operation *op, const Node &node,
+                                           const Strategy &strategy) {
+  Localizer local(op, node.space->getRule(), strategy.axes, mesh, resharder);
+  return cast<FactorRuleOpInterface>(op).buildLocalForm(local);
 }
 
 /// Builds a copy of a constant, directly in `layout`.
@@ -92,8 +103,7 @@ Value GraphRewriter::remake(OpBuilder &builder, const Tensor &constant,
     use->set(operand);
   Value value = copy->getResult(0);
   if (strategy->devices > 1) {
-    Share share(copy, *node.space, *strategy, mesh);
-    value = localize(copy, share).front();
+    value = localize(copy, node, *strategy).front();
     if (value.getDefiningOp() != copy)
       copy->erase();
   }
@@ -103,9 +113,9 @@ Value GraphRewriter::remake(OpBuilder &builder, const Tensor &constant,
   const Layout *made = strategy->layouts[constant.port];
   if (made == layout)
     return value;
-  return mesh.getResharder().emit(builder, node.op->getLoc(), value,
-                                  constant.type.getShape(), *made, *layout,
-                                  "a constant");
+  return resharder.reshard(builder, node.op->getLoc(), value,
+                           constant.type.getShape(), *made, *layout,
+                           "a constant");
 }
 
 /// Returns the tensor of `use` in `layout`, made from the nearest version.
@@ -122,30 +132,29 @@ Value GraphRewriter::getVersion(const Use &use, const Layout *layout) {
 
   Reason reason = explainer.explain(use, nearest.layout, layout);
   if (use.user->kind != Node::Constraint &&
-      mesh.getBytes(tensor.type, nearest.layout, layout) != 0)
+      resharder.getBytes(tensor.type, nearest.layout, layout) != 0)
     checkAllowed(reason);
   OpBuilder builder(getSharedPlace(tensor, use));
-  Value value = mesh.getResharder().emit(builder, reason.loc, nearest.value,
-                                         tensor.type.getShape(),
-                                         *nearest.layout, *layout, reason.text);
+  Value value = resharder.reshard(builder, reason.loc, nearest.value,
+                                  tensor.type.getShape(), *nearest.layout,
+                                  *layout, reason.text);
   known.push_back({layout, value});
   return value;
 }
 
 /// Converts between the shards of a port and the windows that its op works on.
-Value GraphRewriter::realign(OpBuilder &builder, const Node &node,
+Value GraphRewriter::rechunk(OpBuilder &builder, const Node &node,
                              unsigned port, Value local) {
   const FactorRule &rule = node.space->getRule();
   for (unsigned dim : llvm::seq(rule.getPort(port).dims.size())) {
     Window window = node.space->getWindow(*node.strategy, port, dim);
-    if (window.recut.isIdentity())
+    if (window.rechunk.isIdentity())
       continue;
     Reason reason = explainer.explainShift(node, dim, window.axes);
-    Resharder &resharder = mesh.getResharder();
-    if (resharder.realignCost(window.recut) != 0)
+    if (resharder.countMoved(window.rechunk) != 0)
       checkAllowed(reason);
-    local = resharder.realign(builder, reason.loc, local, dim, window.axes,
-                              window.recut, reason.text);
+    local = resharder.rechunk(builder, reason.loc, local, dim, window.axes,
+                              window.rechunk, reason.text);
   }
   return local;
 }
@@ -167,7 +176,7 @@ void GraphRewriter::deliver(const Use &use) {
       getVersion(use, use.via);
     value = getVersion(use, use.getLayout());
   }
-  use.operand->set(realign(builder, user, use.port, value));
+  use.operand->set(rechunk(builder, user, use.port, value));
 }
 
 /// Rewrites an op whose operands are local.
@@ -184,15 +193,14 @@ void GraphRewriter::rewrite(const Node &node) {
   } else if (node.strategy->devices > 1) {
     if (node.outputs.empty() && node.strategy->bytes != 0)
       checkAllowed({op->getLoc(), "an element of a split tensor"});
-    Share share(op, *node.space, *node.strategy, mesh);
-    results = localize(op, share);
+    results = localize(op, node, *node.strategy);
   }
 
   OpBuilder builder(op->getBlock(), std::next(op->getIterator()));
   for (const Tensor *tensor : node.outputs) {
     Value local = results[cast<OpResult>(tensor->value).getResultNumber()];
     versions[tensor] = {
-        {tensor->getLayout(), realign(builder, node, tensor->port, local)}};
+        {tensor->getLayout(), rechunk(builder, node, tensor->port, local)}};
   }
   if (node.kind == Node::Compute && !llvm::equal(results, op->getResults())) {
     op->replaceAllUsesWith(results);

@@ -1,7 +1,7 @@
 #ifndef MESHIR_LIB_PARTITION_GRAPHREWRITER_H
 #define MESHIR_LIB_PARTITION_GRAPHREWRITER_H
 
-#include "lib/Propagation/Graph.h"
+#include "lib/Graph/Graph.h"
 
 namespace mlir::mesh {
 

@@ -1,8 +1,9 @@
-#include "lib/Analysis/ManualTypes.h"
+#include "lib/Graph/Unheeded.h"
+#include "lib/Manual/ManualTypes.h"
 #include "lib/Partition/GraphRewriter.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Partition/Signatures.h"
-#include "lib/Propagation/Unheeded.h"
+#include "lib/Rules/FactorRule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -45,6 +46,11 @@ namespace {
 struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
   using Base::Base;
 
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registerFactorRules(registry);
+  }
+
   void runOnOperation() override {
     if (failed(reportUnheededAnnotations(getOperation())) ||
         failed(verifyManualTypes(getOperation())) ||
@@ -56,12 +62,12 @@ struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
   }
 
   LogicalResult partition(Scope &scope, SymbolTable &symbols) {
-    WorkingMesh mesh(scope.cluster ? scope.cluster : getSingleDevice(symbols),
+    MeshContext mesh(scope.cluster ? scope.cluster : getSingleDevice(symbols),
                      symbols);
-    std::unique_ptr<Graph> graph = buildGraph(scope, mesh);
+    std::unique_ptr<Graph> graph =
+        buildGraph(scope, mesh, Objective(implicitCollectives));
     if (!graph)
       return failure();
-    graph->implicitCollectives = implicitCollectives;
     chooseLocally(*graph);
     LogicalResult result = rewriteGraph(*graph);
     for (auto &[function, signature] : graph->signatures) {

@@ -1,6 +1,5 @@
 #include "lib/Partition/Reasons.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -48,10 +47,7 @@ static std::string describeOrigin(const Node &node, int16_t axis) {
     return "pending reduction";
   if (node.space->getRule().flops != 0)
     return "contraction";
-  auto linalg = dyn_cast<linalg::LinalgOp>(node.op);
-  bool isLookup = linalg ? linalg.getNumReductionLoops() == 0
-                         : isa<tensor::ExtractSliceOp>(node.op);
-  return isLookup ? "lookup in a tensor split" : "reduction";
+  return node.space->getRule().reductionName.str();
 }
 
 static std::string describeUse(const Use &use) {
@@ -77,8 +73,8 @@ Reason Explainer::explain(const Use &use, const Layout *from,
     const Node *origin = findOrigin(*use.tensor, reduced.front());
     reason = {origin->op->getLoc(), describeOrigin(*origin, reduced.front()) +
                                         " over " + describe(reduced)};
-    if (mesh.getBytes(use.tensor->type, mesh.getWithoutPartial(from),
-                      mesh.getWithoutPartial(to)) == 0)
+    if (resharder.getBytes(use.tensor->type, mesh.getWithoutPartial(from),
+                           mesh.getWithoutPartial(to)) == 0)
       return reason;
     reason.text += "; ";
   }

@@ -3,7 +3,7 @@
 #ifndef MESHIR_LIB_PARTITION_REASONS_H
 #define MESHIR_LIB_PARTITION_REASONS_H
 
-#include "lib/Propagation/Graph.h"
+#include "lib/Graph/Graph.h"
 
 namespace mlir::mesh {
 
@@ -14,7 +14,8 @@ struct Reason {
 
 class Explainer {
 public:
-  explicit Explainer(WorkingMesh &mesh) : mesh(mesh) {}
+  explicit Explainer(Graph &graph)
+      : mesh(graph.mesh), resharder(graph.resharder) {}
 
   /// Why the tensor of `use` changes its layout.
   Reason explain(const Use &use, const Layout *from, const Layout *to);
@@ -27,7 +28,8 @@ private:
   const Node *findOrigin(const Tensor &tensor, int16_t axis);
   std::string describe(ArrayRef<int16_t> axes);
 
-  WorkingMesh &mesh;
+  MeshContext &mesh;
+  Resharder &resharder;
   DenseMap<std::pair<const Node *, int16_t>, const Node *> origins;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 class SignatureRewriter {
 public:
-  SignatureRewriter(FunctionOpInterface function, WorkingMesh &mesh)
+  SignatureRewriter(FunctionOpInterface function, MeshContext &mesh)
       : function(function), mesh(mesh),
         name(FlatSymbolRefAttr::get(mesh.getCluster().getSymNameAttr())) {}
 
@@ -40,7 +40,7 @@ private:
   static constexpr StringLiteral kForeignReason =
       "the signature uses a cluster that does not line up with the body's";
 
-  WorkingMesh getMesh(MeshShardingAttr sharding) {
+  MeshContext getMesh(MeshShardingAttr sharding) {
     SymbolTable &symbols = mesh.getSymbols();
     return {symbols.lookup<ClusterOp>(sharding.getCluster().getAttr()),
             symbols};
@@ -64,11 +64,11 @@ private:
   void gatherArgument(BlockArgument argument, MeshShardingAttr sharding) {
     auto type = cast<RankedTensorType>(argument.getType());
     auto uses = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
-    WorkingMesh own = getMesh(sharding);
+    MeshContext own = getMesh(sharding);
     Layout layout = Layout::get(sharding, type.getRank());
     argument.setType(own.getLocalType(type, layout));
     auto builder = OpBuilder::atBlockBegin(argument.getOwner());
-    Value whole = own.getResharder().emit(
+    Value whole = Resharder(own).reshard(
         builder, argument.getLoc(), argument, type.getShape(), layout,
         Layout::replicated(type.getRank()), kForeignReason);
     for (OpOperand *use : uses)
@@ -76,6 +76,7 @@ private:
   }
 
   void splitResult(unsigned index, MeshShardingAttr sharding) {
+    MeshContext own = getMesh(sharding);
     for (Block &block : function.getFunctionBody()) {
       Operation &exit = block.back();
       if (!exit.hasTrait<OpTrait::ReturnLike>())
@@ -83,7 +84,7 @@ private:
       auto type = cast<RankedTensorType>(exit.getOperand(index).getType());
       OpBuilder builder(&exit);
       exit.setOperand(
-          index, getMesh(sharding).getResharder().emit(
+          index, Resharder(own).reshard(
                      builder, exit.getLoc(), exit.getOperand(index),
                      type.getShape(), Layout::replicated(type.getRank()),
                      Layout::get(sharding, type.getRank()), kForeignReason));
@@ -91,13 +92,13 @@ private:
   }
 
   FunctionOpInterface function;
-  WorkingMesh &mesh;
+  MeshContext &mesh;
   FlatSymbolRefAttr name;
 };
 
 } // namespace
 
 void mesh::rewriteSignature(FunctionOpInterface function,
-                            const Signature &signature, WorkingMesh &mesh) {
+                            const Signature &signature, MeshContext &mesh) {
   SignatureRewriter(function, mesh).rewrite(signature);
 }

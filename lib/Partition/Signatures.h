@@ -1,13 +1,13 @@
 #ifndef MESHIR_LIB_PARTITION_SIGNATURES_H
 #define MESHIR_LIB_PARTITION_SIGNATURES_H
 
-#include "lib/Propagation/Graph.h"
+#include "lib/Graph/Graph.h"
 
 namespace mlir::mesh {
 
 /// Gives a function its local type, and records the global one.
 void rewriteSignature(FunctionOpInterface function, const Signature &signature,
-                      WorkingMesh &mesh);
+                      MeshContext &mesh);
 
 } // namespace mlir::mesh
 

@@ -4,7 +4,7 @@ meshir_add_library(MeshPipelines
 
   PASSES
   LINK_LIBS
-  MeshAnalysis
+  MeshManual
   MeshBindShape
   MeshCodegen
   MeshMatmul

@@ -6,8 +6,14 @@
 namespace mlir::mesh {
 
 #define GEN_PASS_DECL
-#define GEN_PASS_REGISTRATION
 #include "lib/Pipelines/Passes.h.inc"
+
+/// Adds the steps of `--mesh-spmd` to a pipeline on modules.
+void buildSpmdPipeline(OpPassManager &pipeline,
+                       const SpmdPassOptions &options = {});
+
+/// Registers `--mesh-spmd`, as a pipeline.
+void registerSpmdPass();
 
 } // namespace mlir::mesh
 

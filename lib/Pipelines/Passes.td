@@ -6,9 +6,10 @@ include "mlir/Pass/PassBase.td"
 def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
   let summary = "Propagates shardings, partitions and simplifies";
   let description = [{
-    Runs `--mesh-propagate`, `--mesh-partition` and `--mesh-simplify`. It
-    verifies the module only at the end, since verifying takes about as long as
-    each of the three. Name them one by one to see or verify the IR in between.
+    A pipeline of `--mesh-keep-as-written`, `--mesh-propagate`,
+    `--mesh-partition` and `--mesh-simplify`. `--mlir-print-ir-after-all` shows
+    each step. Verifying takes about as long as a step, and
+    `--verify-each=false` saves that on a large program.
 
     A function that is per-device already keeps its collectives and tensor ops
     as they are written. To rewrite those too, run `--mesh-simplify` itself.

@@ -1,10 +1,11 @@
 #include "lib/Pipelines/Registration.h"
 
 #include "dialect/mesh/MeshDialect.h"
-#include "lib/Analysis/ManualTypes.h"
-#include "lib/Analysis/Passes.h"
 #include "lib/BindShape/Passes.h"
 #include "lib/Codegen/Passes.h"
+#include "lib/Graph/Passes.h"
+#include "lib/Manual/ManualTypes.h"
+#include "lib/Manual/Passes.h"
 #include "lib/Matmul/Passes.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Pipelines/Passes.h"
@@ -48,13 +49,14 @@ void mesh::registerPasses() {
     registerLinalgElementwiseOpFusionPass();
     registerLinalgGeneralizeNamedOpsPass();
 
-    registerMeshAnalysisPasses();
+    registerMeshManualPasses();
     registerMeshBindShapePasses();
+    registerMeshGraphPasses();
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();
     registerMeshSimplifyPasses();
     registerMeshMatmulPasses();
     registerMeshCodegenPasses();
-    registerMeshPipelinesPasses();
+    registerSpmdPass();
   });
 }

@@ -1,24 +1,11 @@
 meshir_add_library(MeshPropagation
   CalleeCopies.cpp
-  CarrierRules.cpp
-  Flows.cpp
-  Graph.cpp
-  GraphBuilder.cpp
-  LocalChoice.cpp
   PairwiseProblem.cpp
   Propagate.cpp
-  Scope.cpp
   Search.cpp
-  Strategy.cpp
-  Unheeded.cpp
-  VisitFunctions.cpp
-  VisitRegions.cpp
-  WorkingMesh.cpp
 
   PASSES
   LINK_LIBS
-  MeshRules
-  MLIRAnalysis
+  MeshGraph
   MLIRPass
-  MLIRTransformUtils
 )

@@ -1,7 +1,7 @@
 #ifndef MESHIR_LIB_PROPAGATION_CALLEECOPIES_H
 #define MESHIR_LIB_PROPAGATION_CALLEECOPIES_H
 
-#include "lib/Propagation/Scope.h"
+#include "lib/Graph/Scope.h"
 
 namespace mlir::mesh {
 

@@ -102,6 +102,7 @@ public:
   }
 
   void solve() {
+    // Messages need not converge, so stop once they no longer help.
     constexpr unsigned kMaxSweeps = 64, kPatience = 12;
     for (unsigned sweep = 0, idle = 0; sweep < kMaxSweeps && idle < kPatience;
          ++sweep) {

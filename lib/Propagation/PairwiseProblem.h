@@ -10,7 +10,8 @@
 namespace mlir::mesh {
 
 /// Picks a label for each variable so as to minimize a sum of costs, each of
-/// which depends on one label or on two.
+/// which depends on one label or on two. This is PBQP, the partitioned boolean
+/// quadratic problem that register allocators solve, and is NP-hard.
 ///
 /// Variables with at most two neighbours are eliminated exactly, which solves
 /// chains, trees and nested diamonds. Message passing handles what remains. The

@@ -1,7 +1,8 @@
+#include "lib/Graph/Unheeded.h"
 #include "lib/Propagation/CalleeCopies.h"
-#include "lib/Propagation/Graph.h"
 #include "lib/Propagation/Passes.h"
-#include "lib/Propagation/Unheeded.h"
+#include "lib/Propagation/Search.h"
+#include "lib/Rules/FactorRule.h"
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_PROPAGATEPASS
@@ -16,7 +17,7 @@ namespace {
 /// Writes the layouts of a graph into the IR.
 class Annotator {
 public:
-  explicit Annotator(WorkingMesh &mesh)
+  explicit Annotator(MeshContext &mesh)
       : mesh(mesh), builder(mesh.getCluster().getContext()) {}
 
   void annotate(const Tensor &tensor) {
@@ -33,16 +34,16 @@ public:
 
 private:
   void annotateUses(const Tensor &tensor, Value value, const Layout *layout) {
-    llvm::SmallDenseMap<const Layout *, Value> views{{layout, value}};
+    llvm::SmallDenseMap<const Layout *, Value> annotated{{layout, value}};
     for (Use *use : tensor.uses) {
       const Layout *needed = use->isFree() ? layout : use->getLayout();
-      auto [view, isNew] = views.try_emplace(needed);
+      auto [entry, isNew] = annotated.try_emplace(needed);
       if (isNew)
-        view->second = create(value, needed, /*forUsers=*/true);
+        entry->second = create(value, needed, /*forUsers=*/true);
       if (use->user->kind == Node::Hub)
-        annotateUses(*use->user->outputs.front(), view->second, needed);
+        annotateUses(*use->user->outputs.front(), entry->second, needed);
       else
-        use->operand->set(view->second);
+        use->operand->set(entry->second);
     }
   }
 
@@ -57,13 +58,18 @@ private:
     return op.getResult();
   }
 
-  WorkingMesh &mesh;
+  MeshContext &mesh;
   OpBuilder builder;
   DenseMap<const Layout *, MeshShardingAttr> shardings;
 };
 
 struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
   using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registerFactorRules(registry);
+  }
 
   void runOnOperation() override {
     if (failed(reportUnheededAnnotations(getOperation())) ||
@@ -84,11 +90,11 @@ struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
       });
 
     CalleeCopies copies(scope, symbols);
-    WorkingMesh mesh(scope.cluster, symbols);
-    std::unique_ptr<Graph> graph = buildGraph(scope, mesh);
+    MeshContext mesh(scope.cluster, symbols);
+    std::unique_ptr<Graph> graph =
+        buildGraph(scope, mesh, Objective(implicitCollectives));
     if (!graph)
       return failure();
-    graph->implicitCollectives = implicitCollectives;
     chooseLocally(*graph);
     improveGlobally(*graph);
 

@@ -4,21 +4,24 @@
 // from the edges where data moves, spreads alternatives through the graph from
 // there, and then picks the best combination of all that was found.
 
-#include "lib/Propagation/Graph.h"
+#include "lib/Propagation/Search.h"
+
 #include "lib/Propagation/PairwiseProblem.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
 
+/// Bounds the time. Most programs settle in two or three rounds.
 static constexpr unsigned kMaxRounds = 12;
-/// A node's room for candidates, by the end of each way to find them.
+/// A node's room for candidates, by the end of each way to find them. An edge
+/// takes the square of it in time, and agreements must not crowd out moves.
 static constexpr unsigned kRoomForAgreements = 16, kRoom = 40;
 
 static bool isEdge(const Use &use) {
   return !use.isFree() && use.tensor->producer != use.user;
 }
 
-static double getCost(const Graph &graph, const Use &use, const Layout *from,
+static double getCost(Graph &graph, const Use &use, const Layout *from,
                       const Layout *to) {
   RankedTensorType type = use.tensor->type;
   return use.tensor->trips *
@@ -142,7 +145,8 @@ void SearchRound::offerMoves() {
   std::vector<AxisSet> disputed(graph.nodes.size());
   for (Use &use : graph.uses) {
     const Layout *from = use.tensor->getLayout(), *to = use.getLayout();
-    if (!isEdge(use) || graph.mesh.getBytes(use.tensor->type, from, to) == 0)
+    if (!isEdge(use) ||
+        graph.resharder.getBytes(use.tensor->type, from, to) == 0)
       continue;
     AxisSet axes = getDisputedAxes(*from, *to);
     disputed[use.user->index] |= axes;
@@ -205,7 +209,7 @@ bool SearchRound::pickBest() {
   return changed;
 }
 
-static double getTotalCost(const Graph &graph) {
+static double getTotalCost(Graph &graph) {
   double total = 0;
   for (const Node &node : graph.nodes)
     total += graph.getCost(node, *node.strategy);

@@ -1,19 +1,18 @@
 meshir_add_library(MeshReshard
   Digits.cpp
-  Emitter.cpp
+  EmitRechunk.cpp
   FactoredMeshes.cpp
-  Identity.cpp
-  Layout.cpp
   MeshParts.cpp
+  PlanBuilder.cpp
+  PlanEmitter.cpp
   Planner.cpp
-  Realign.cpp
-  Recut.cpp
+  RechunkPlan.cpp
   Resharder.cpp
-  Schedule.cpp
   Steps.cpp
 
   LINK_LIBS
-  MeshDialect
+  MeshCost
+  MeshSharding
   MLIRArithDialect
   MLIRLinalgDialect
   MLIRTensorDialect

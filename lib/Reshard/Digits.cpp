@@ -23,7 +23,7 @@ Dimension::Dimension(const MeshParts &parts, int64_t size,
   }
   if (common > 1) {
     paddedSize = llvm::alignTo(size, common);
-    extent = llvm::divideCeil(size, sourceDevices);
+    extent = getShardSize(size, sourceDevices);
   }
   align();
 }
@@ -71,7 +71,7 @@ void Dimension::restack(function_ref<bool(int64_t)> isSought) {
 }
 
 namespace {
-/// Adjacent digits that make one dimension of a view.
+/// Adjacent digits that make one dimension of an unfolding.
 struct Run {
   enum Role { Untouched, Split, Concat } role;
   unsigned dim;
@@ -116,8 +116,8 @@ static SmallVector<Run> getRuns(ArrayRef<Dimension> dims,
   return runs;
 }
 
-View mesh::getView(ArrayRef<Dimension> dims, ArrayRef<DigitRef> split,
-                   ArrayRef<DigitRef> concat) {
+Unfolding mesh::unfold(ArrayRef<Dimension> dims, ArrayRef<DigitRef> split,
+                       ArrayRef<DigitRef> concat) {
   SmallVector<Run> runs = getRuns(dims, split, concat);
   auto isSingle = [&](Run::Role role) {
     return llvm::count_if(runs, [&](Run run) { return run.role == role; }) < 2;
@@ -126,25 +126,25 @@ View mesh::getView(ArrayRef<Dimension> dims, ArrayRef<DigitRef> split,
   // them can stay attached unless they have to be lined up with other runs.
   bool attachRest = isSingle(Run::Split) && isSingle(Run::Concat);
 
-  View view;
+  Unfolding unfolding;
   SmallVector<int64_t> places;
   for (const Run &run : runs) {
-    if (attachRest && run.role == Run::Untouched && !view.origins.empty() &&
-        view.origins.back() == run.dim) {
-      view.operandShape.back() *= run.size;
-      view.resultShape.back() *= run.size;
+    if (attachRest && run.role == Run::Untouched &&
+        !unfolding.origins.empty() && unfolding.origins.back() == run.dim) {
+      unfolding.operandShape.back() *= run.size;
+      unfolding.resultShape.back() *= run.size;
       continue;
     }
     if (run.role != Run::Untouched)
-      (run.role == Run::Split ? view.split : view.concat)
-          .push_back(view.origins.size());
+      (run.role == Run::Split ? unfolding.split : unfolding.concat)
+          .push_back(unfolding.origins.size());
     places.push_back(run.place);
-    view.origins.push_back(run.dim);
-    view.operandShape.push_back(run.role == Run::Concat ? 1 : run.size);
-    view.resultShape.push_back(run.role == Run::Split ? 1 : run.size);
+    unfolding.origins.push_back(run.dim);
+    unfolding.operandShape.push_back(run.role == Run::Concat ? 1 : run.size);
+    unfolding.resultShape.push_back(run.role == Run::Split ? 1 : run.size);
   }
   auto byPlace = [&](int64_t a, int64_t b) { return places[a] < places[b]; };
-  llvm::sort(view.split, byPlace);
-  llvm::sort(view.concat, byPlace);
-  return view;
+  llvm::sort(unfolding.split, byPlace);
+  llvm::sort(unfolding.concat, byPlace);
+  return unfolding;
 }

@@ -1,3 +1,17 @@
+// Resharding as arithmetic on the digits of an index.
+//
+// Take a dimension of 24 elements that goes from [x] to [(x, y)], where x has
+// size 2 and y size 3. In mixed radix, element 17 is
+//
+//     17 = 1 * 12  +  1 * 4  +  1
+//          radix 2    radix 3   the rest, below 4
+//
+// In the source, x holds the first digit: element 17 is on the devices with
+// x = 1, as their element 5. In the target, y holds the second digit too, so it
+// is on device (1, 1), as element 1. All that differs is that a local digit has
+// got a holder, which is what an all_slice over y does. Each collective is such
+// a change of holders.
+
 #ifndef MESHIR_LIB_RESHARD_DIGITS_H
 #define MESHIR_LIB_RESHARD_DIGITS_H
 
@@ -62,10 +76,10 @@ struct DigitRef {
   }
 };
 
-/// The coarsest view of the shard in which one collective can cut the local
-/// digits `split` and join the held digits `concat`.
-View getView(ArrayRef<Dimension> dims, ArrayRef<DigitRef> split,
-             ArrayRef<DigitRef> concat);
+/// The coarsest unfolding of the shard in which one collective can cut the
+/// local digits `split` and join the held digits `concat`.
+Unfolding unfold(ArrayRef<Dimension> dims, ArrayRef<DigitRef> split,
+                 ArrayRef<DigitRef> concat);
 
 } // namespace mlir::mesh
 

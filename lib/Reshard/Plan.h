@@ -2,17 +2,18 @@
 #define MESHIR_LIB_RESHARD_PLAN_H
 
 #include "lib/Reshard/MeshParts.h"
-#include "lib/Reshard/Recut.h"
+#include "lib/Reshard/RechunkPlan.h"
 
 namespace mlir::mesh {
 
 /// A shard with some dimensions written as products, so that a collective can
 /// cut or join it at any digit of an index and not just the slowest.
-struct View {
-  /// For each dimension of the view, the shard's dimension that it comes from.
+struct Unfolding {
+  /// For each dimension of the unfolding, the shard's dimension that it comes
+  /// from.
   SmallVector<int64_t> origins;
   SmallVector<int64_t> operandShape, resultShape;
-  /// The dimensions of the view that are cut, and joined, slowest first.
+  /// The dimensions of the unfolding that are cut, and joined, slowest first.
   SmallVector<int64_t, 2> split, concat;
 };
 
@@ -28,7 +29,7 @@ struct Step {
     Permute,
     /// Leaves the identity on all members of a group but the first.
     Mask,
-    Realign,
+    Rechunk,
   };
 
   Kind kind = AllSlice;
@@ -37,10 +38,10 @@ struct Step {
   /// For `Permute`.
   PartList sourceParts;
   /// For the kinds up to `Embed`.
-  View view;
-  /// For `Realign`.
+  Unfolding unfolding;
+  /// For `Rechunk`.
   int64_t dim = 0;
-  Recut recut;
+  mesh::Rechunk rechunk;
 };
 
 /// What a plan is judged by.

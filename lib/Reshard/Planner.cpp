@@ -1,14 +1,14 @@
 #include "lib/Reshard/Planner.h"
 
-#include "lib/Reshard/Schedule.h"
+#include "lib/Reshard/PlanBuilder.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
 
-int64_t Planner::getCost(const Recut &recut) {
-  auto [entry, isNew] = recutCosts.try_emplace(recut.key());
+int64_t Planner::getCost(const Rechunk &rechunk) {
+  auto [entry, isNew] = rechunkCosts.try_emplace(rechunk.key());
   if (isNew)
-    entry->second = getRecutCost(recut);
+    entry->second = getRechunkCost(rechunk);
   return entry->second;
 }
 
@@ -29,24 +29,24 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
   if (from == to)
     return {};
 
-  std::optional<Schedule::Outcome> best;
-  Schedule::Strategy bestStrategy = Schedule::Direct;
-  for (Schedule::Strategy strategy :
-       {Schedule::Direct, Schedule::Borrow, Schedule::Spread}) {
-    std::optional<Schedule::Outcome> outcome =
-        Schedule(*this, shape, from, to, strategy).run();
+  std::optional<PlanBuilder::Outcome> best;
+  PlanBuilder::Tactic bestTactic = PlanBuilder::Direct;
+  for (PlanBuilder::Tactic tactic :
+       {PlanBuilder::Direct, PlanBuilder::Borrow, PlanBuilder::Spread}) {
+    std::optional<PlanBuilder::Outcome> outcome =
+        PlanBuilder(*this, shape, from, to, tactic).run();
     if (outcome && (!best || outcome->price < best->price)) {
       best = std::move(outcome);
-      bestStrategy = strategy;
+      bestTactic = tactic;
     }
     if (best && !best->mayImprove)
       break;
   }
 
   // On a short dimension, padding can cost more than gathering does. With the
-  // dimension whole at one end, neither half has to realign it.
-  if (!best->realigned.empty()) {
-    Layout waypoint = getWaypoint(from, to, best->realigned);
+  // dimension whole at one end, neither half has to rechunk it.
+  if (!best->rechunked.empty()) {
+    Layout waypoint = getWaypoint(from, to, best->rechunked);
     if (waypoint != from &&
         search(shape, from, waypoint) + search(shape, waypoint, to) <
             best->price) {
@@ -56,6 +56,6 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
   }
 
   if (plan)
-    Schedule(*this, shape, from, to, bestStrategy, plan).run();
+    PlanBuilder(*this, shape, from, to, bestTactic, plan).run();
   return best->price;
 }

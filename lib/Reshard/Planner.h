@@ -1,8 +1,8 @@
 #ifndef MESHIR_LIB_RESHARD_PLANNER_H
 #define MESHIR_LIB_RESHARD_PLANNER_H
 
-#include "lib/Reshard/Layout.h"
 #include "lib/Reshard/Plan.h"
+#include "lib/Sharding/Layout.h"
 #include "llvm/ADT/DenseMap.h"
 
 namespace mlir::mesh {
@@ -21,14 +21,14 @@ public:
   Price search(ArrayRef<int64_t> shape, const Layout &from, const Layout &to,
                Plan *plan = nullptr);
 
-  /// `getRecutCost`, remembered.
-  int64_t getCost(const Recut &recut);
+  /// `getRechunkCost`, remembered.
+  int64_t getCost(const Rechunk &rechunk);
 
   const MeshParts &getParts() const { return parts; }
 
 private:
   MeshParts parts;
-  DenseMap<decltype(Recut().key()), int64_t> recutCosts;
+  DenseMap<decltype(Rechunk().key()), int64_t> rechunkCosts;
 };
 
 } // namespace mlir::mesh

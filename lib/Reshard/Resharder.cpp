@@ -1,7 +1,6 @@
 #include "lib/Reshard/Resharder.h"
 
-#include "lib/Reshard/Emitter.h"
-#include "llvm/Support/MathExtras.h"
+#include "lib/Reshard/PlanEmitter.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -13,63 +12,52 @@ static MeshParts::Grain getGrain(ArrayRef<int64_t> shape) {
   return axes <= ClusterOp::kMaxRank ? MeshParts::Primes : MeshParts::WholeAxes;
 }
 
-Resharder::Resharder(ClusterOp mesh, SymbolTable &symbols)
-    : planner(mesh.getShape(), getGrain(mesh.getShape())),
-      meshes(mesh, symbols) {}
+Resharder::Resharder(MeshContext &mesh)
+    : planner(mesh.getCluster().getShape(),
+              getGrain(mesh.getCluster().getShape())),
+      meshes(mesh.getCluster(), mesh.getSymbols()) {}
 
-int64_t Resharder::cost(ArrayRef<int64_t> globalShape, const Layout &from,
-                        const Layout &to) {
-  if (llvm::is_contained(globalShape, 0))
+double Resharder::getBytes(RankedTensorType type, const Layout *from,
+                           const Layout *to) {
+  if (from == to || llvm::is_contained(type.getShape(), 0))
     return 0;
-  double elements = planner.search(globalShape, from, to).elements;
-  return elements < 0x1p63 ? int64_t(elements)
-                           : std::numeric_limits<int64_t>::max();
+  auto [entry, isNew] = bytes.try_emplace({type, from, to});
+  if (isNew)
+    entry->second = planner.search(type.getShape(), *from, *to).elements *
+                    static_cast<double>(getElementBytes(type.getElementType()));
+  return entry->second;
 }
 
-Value Resharder::emit(OpBuilder &builder, Location loc, Value local,
-                      ArrayRef<int64_t> globalShape, const Layout &from,
-                      const Layout &to, StringRef reason) {
+Value Resharder::reshard(OpBuilder &builder, Location loc, Value shard,
+                         ArrayRef<int64_t> globalShape, const Layout &from,
+                         const Layout &to, StringRef reason) {
   const MeshParts &parts = planner.getParts();
-  Emitter emitter(builder, loc, parts, meshes, reason);
+  PlanEmitter emitter(builder, loc, parts, meshes, reason);
   if (from != to && llvm::is_contained(globalShape, 0)) {
     SmallVector<int64_t> shape(globalShape);
     for (auto [size, axes] : llvm::zip_equal(shape, to.split))
-      if (ShapedType::isStatic(size))
-        size = llvm::divideCeilSigned(size, parts.sizeOf(parts.partsOf(axes)));
-    return emitter.getFilled(local, shape, {});
+      size = getShardSize(size, parts.sizeOf(parts.partsOf(axes)));
+    return emitter.getFilled(shard, shape, {});
   }
 
   Plan plan;
   planner.search(globalShape, from, to, &plan);
   for (const Step &step : plan)
-    local = emitter.apply(step, local, from.kind, to.kind);
-  return local;
+    shard = emitter.apply(step, shard, from.kind, to.kind);
+  return shard;
 }
 
-Recut Resharder::getRecut(ArrayRef<int16_t> axes, int64_t oldSize,
-                          int64_t newSize, int64_t offset, Order order) {
-  const MeshParts &parts = planner.getParts();
-  int64_t devices = parts.sizeOf(parts.partsOf(axes));
-  return {devices,
-          oldSize,
-          llvm::divideCeilSigned(oldSize, devices),
-          newSize,
-          llvm::divideCeilSigned(newSize, devices),
-          offset,
-          order};
-}
-
-Value Resharder::realign(OpBuilder &builder, Location loc, Value local,
+Value Resharder::rechunk(OpBuilder &builder, Location loc, Value shard,
                          int64_t dim, ArrayRef<int16_t> axes,
-                         const Recut &recut, StringRef reason) {
+                         const Rechunk &rechunk, StringRef reason) {
   const MeshParts &parts = planner.getParts();
-  return Emitter(builder, loc, parts, meshes, reason)
-      .realign(local, dim, parts.partsOf(axes), recut);
+  return PlanEmitter(builder, loc, parts, meshes, reason)
+      .rechunk(shard, dim, parts.partsOf(axes), rechunk);
 }
 
-Value Resharder::position(OpBuilder &builder, Location loc,
-                          ArrayRef<int16_t> axes) {
+Value Resharder::getPosition(OpBuilder &builder, Location loc,
+                             ArrayRef<int16_t> axes) {
   const MeshParts &parts = planner.getParts();
-  return Emitter(builder, loc, parts, meshes, /*reason=*/"")
+  return PlanEmitter(builder, loc, parts, meshes, /*reason=*/"")
       .getPosition(parts.partsOf(axes));
 }

@@ -1,22 +1,47 @@
-// What each step of a schedule does to the shard, and what it costs.
+// What each step of a plan does to the shard, and what it costs.
 
-#include "lib/Reshard/Schedule.h"
+#include "lib/Reshard/PlanBuilder.h"
 
-#include "llvm/Support/MathExtras.h"
+#include "lib/Cost/Traffic.h"
 
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::mesh;
 
-/// Charges `shards` times the current shard. Returns the new step, if steps are
-/// being kept.
-Step *Schedule::record(Step::Kind kind, ArrayRef<Part> group, double shards) {
-  if (shards > 0) {
+static std::optional<Collective> getCollective(Step::Kind kind) {
+  switch (kind) {
+  case Step::ReduceScatter:
+    return Collective::ReduceScatter;
+  case Step::AllToAll:
+    return Collective::AllToAll;
+  case Step::AllGather:
+    return Collective::AllGather;
+  case Step::AllReduce:
+    return Collective::AllReduce;
+  case Step::Permute:
+  case Step::Rechunk:
+    return Collective::Permute;
+  case Step::AllSlice:
+  case Step::Embed:
+  case Step::Mask:
+    return std::nullopt;
+  }
+  llvm_unreachable("unknown step");
+}
+
+/// Charges for a step on the `fraction` of the current shard that it sends.
+/// Returns the new step, if steps are being kept.
+Step *PlanBuilder::record(Step::Kind kind, ArrayRef<Part> group,
+                          double fraction) {
+  std::optional<Collective> collective = getCollective(kind);
+  if (collective && fraction > 0) {
+    double sent = fraction;
     for (const Dimension &dim : dims)
       if (ShapedType::isStatic(dim.extent))
-        shards *= dim.extent;
-    outcome.price = outcome.price + Price{std::round(shards), 1};
+        sent *= dim.extent;
+    double moved = getTraffic(*collective, sent, parts.sizeOf(group));
+    outcome.price = outcome.price + Price{std::round(moved), 1};
   }
   if (!plan)
     return nullptr;
@@ -26,50 +51,46 @@ Step *Schedule::record(Step::Kind kind, ArrayRef<Part> group, double shards) {
   return &step;
 }
 
-void Schedule::realign(unsigned d, int64_t newExtent) {
+void PlanBuilder::rechunk(unsigned d, int64_t newExtent) {
   Dimension &dim = dims[d];
   if (dim.extent == newExtent)
     return;
   PartList group = dim.getHolders();
-  Recut recut{parts.sizeOf(group), dim.size, dim.extent, dim.size, newExtent};
-  int64_t moved = planner.getCost(recut);
+  Rechunk rechunk{parts.sizeOf(group), dim.size, dim.extent, dim.size,
+                  newExtent};
+  int64_t moved = planner.getCost(rechunk);
   if (moved > 0)
-    outcome.realigned.push_back(d);
-  if (Step *step = record(Step::Realign, group, double(moved) / dim.extent)) {
+    outcome.rechunked.push_back(d);
+  if (Step *step = record(Step::Rechunk, group, double(moved) / dim.extent)) {
     step->dim = d;
-    step->recut = recut;
+    step->rechunk = rechunk;
   }
   dim.extent = newExtent;
 }
 
 /// Cuts a dimension as if it had its padded size. Waiting until a step needs
 /// that keeps the shard small, and leaves other dimensions as they are.
-void Schedule::pad(unsigned d) {
+void PlanBuilder::pad(unsigned d) {
   Dimension &dim = dims[d];
   if (!std::exchange(dim.isPadded, true) && dim.paddedSize != dim.size)
-    realign(d, dim.paddedSize / parts.sizeOf(dim.getHolders()));
+    rechunk(d, dim.paddedSize / parts.sizeOf(dim.getHolders()));
 }
 
-void Schedule::trim(unsigned d) {
+void PlanBuilder::trim(unsigned d) {
   Dimension &dim = dims[d];
   if (dim.paddedSize != dim.size)
-    realign(d, llvm::divideCeil(dim.size, parts.sizeOf(dim.getHolders())));
+    rechunk(d, getShardSize(dim.size, parts.sizeOf(dim.getHolders())));
 }
 
 /// Has the parts of `group` take the digits `split` and release `concat`.
-void Schedule::move(Step::Kind kind, ArrayRef<Part> group,
-                    ArrayRef<DigitRef> split, ArrayRef<DigitRef> concat) {
+void PlanBuilder::move(Step::Kind kind, ArrayRef<Part> group,
+                       ArrayRef<DigitRef> split, ArrayRef<DigitRef> concat) {
   for (ArrayRef<DigitRef> refs : {concat, split})
     for (DigitRef ref : refs)
       pad(ref.dim);
 
-  double devices = parts.sizeOf(group), shards = 0;
-  if (kind == Step::AllGather)
-    shards = devices - 1;
-  else if (kind == Step::ReduceScatter || kind == Step::AllToAll)
-    shards = 1 - 1 / devices;
-  if (Step *step = record(kind, group, shards))
-    step->view = getView(dims, split, concat);
+  if (Step *step = record(kind, group))
+    step->unfolding = unfold(dims, split, concat);
 
   for (auto [part, ref] : llvm::zip(group, split)) {
     at(ref).holder = part;
@@ -83,7 +104,7 @@ void Schedule::move(Step::Kind kind, ArrayRef<Part> group,
 
 /// Makes one step for each run of adjacent digits, which costs no more than a
 /// single step would and needs no transpose.
-void Schedule::moveByRuns(Step::Kind kind, ArrayRef<Handover> handovers) {
+void PlanBuilder::moveByRuns(Step::Kind kind, ArrayRef<Handover> handovers) {
   PartList group;
   SmallVector<DigitRef, 8> run;
   auto flush = [&] {

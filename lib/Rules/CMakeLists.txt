@@ -4,19 +4,32 @@ mlir_tablegen(FactorRuleInterface.cpp.inc -gen-op-interface-defs)
 add_public_tablegen_target(MeshFactorRuleInterfaceIncGen)
 
 meshir_add_library(MeshRules
+  Collectives.cpp
+  Constants.cpp
+  Elementwise.cpp
   FactorRule.cpp
-  LinalgRules.cpp
-  ReshapeRules.cpp
-  Rules.cpp
-  SliceRules.cpp
+  Factors.cpp
+  Indexing.cpp
+  Linalg.cpp
+  LinalgBody.cpp
+  Localizer.cpp
+  Loops.cpp
+  Matmul.cpp
+  PrintFactors.cpp
+  Reads.cpp
+  Reshapes.cpp
+  Slices.cpp
+  Window.cpp
+  Writes.cpp
 
   DEPENDS
   MeshFactorRuleInterfaceIncGen
 
   LINK_LIBS
-  MeshAnalysis
-  MeshDialect
-  MeshReshard
+  MeshSharding
   MLIRControlFlowDialect
   MLIRLinalgDialect
+  MLIRMathDialect
+  MLIRSCFDialect
+  MLIRTensorUtils
 )

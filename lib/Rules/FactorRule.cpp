@@ -1,81 +1,60 @@
 #include "lib/Rules/FactorRule.h"
 
+#include "lib/Rules/Models.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Interfaces/CallInterfaces.h"
+
 using namespace mlir;
 using namespace mlir::mesh;
 
 #include "lib/Rules/FactorRuleInterface.cpp.inc"
 
-void TensorMap::bind(ArrayRef<unsigned> factors) {
-  for (auto [dim, factor] : llvm::zip_equal(dims, factors))
-    dim.factors = {factor};
-}
+namespace {
+/// Names no dialect, and so is applied to each: some models are for all ops
+/// with a trait, a user's included.
+struct ModelsExtension final : DialectExtensionBase {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ModelsExtension)
 
-FactorRule::FactorRule(TypeRange operandTypes, TypeRange resultTypes) {
-  for (Type type : operandTypes)
-    if (auto tensor = dyn_cast<RankedTensorType>(type))
-      operands.emplace_back(tensor);
-  for (Type type : resultTypes)
-    if (auto tensor = dyn_cast<RankedTensorType>(type))
-      results.emplace_back(tensor);
-}
+  ModelsExtension() : DialectExtensionBase(/*dialectNames=*/{}) {}
 
-unsigned FactorRule::addFactor(int64_t size, Factor::Kind kind) {
-  factors.push_back({size, size > 0 ? kind : Factor::Whole});
-  return factors.size() - 1;
-}
-
-void FactorRule::shareDim(unsigned dim) {
-  auto tensors = llvm::concat<TensorMap>(operands, results);
-  int64_t size = getPort(0).type.getDimSize(dim);
-  if (llvm::any_of(tensors, [&](const TensorMap &tensor) {
-        return tensor.type.getDimSize(dim) != size;
-      }))
-    return;
-  unsigned factor = addFactor(size);
-  for (TensorMap &tensor : tensors)
-    tensor.dims[dim].factors = {factor};
-}
-
-void FactorRule::shareAllDims() {
-  if (getNumPorts() == 0)
-    return;
-  for (unsigned dim : llvm::seq(getPort(0).dims.size()))
-    shareDim(dim);
-}
-
-template <typename Range>
-static void profileList(llvm::FoldingSetNodeID &id, const Range &list) {
-  id.AddInteger(list.size());
-  for (auto element : list)
-    id.AddInteger(element);
-}
-
-void FactorRule::profile(llvm::FoldingSetNodeID &id) const {
-  id.AddInteger(factors.size());
-  for (const Factor &factor : factors) {
-    id.AddInteger(factor.size);
-    id.AddInteger(static_cast<int>(factor.kind));
-    id.AddBoolean(factor.evenOnly);
-    id.AddBoolean(factor.pinned.has_value());
-    if (factor.pinned)
-      profileList(id, *factor.pinned);
-  }
-  id.AddInteger(operands.size());
-  id.AddInteger(results.size());
-  for (unsigned port : llvm::seq(getNumPorts())) {
-    const TensorMap &tensor = getPort(port);
-    id.AddPointer(tensor.type.getAsOpaquePointer());
-    id.AddInteger(static_cast<int>(tensor.role));
-    id.AddInteger(static_cast<int>(tensor.reduction));
-    profileList(id, tensor.pinnedPartial);
-    for (const DimMap &dim : tensor.dims) {
-      profileList(id, dim.factors);
-      id.AddInteger(dim.scale);
-      id.AddInteger(dim.offset);
-      id.AddInteger(static_cast<int>(dim.order));
+  void apply(MLIRContext *, MutableArrayRef<Dialect *> dialects) const final {
+    for (Dialect *dialect : dialects) {
+      attachCollectiveModels(dialect);
+      attachConstantModels(dialect);
+      attachElementwiseModels(dialect);
+      attachLinalgModels(dialect);
+      attachMatmulModels(dialect);
+      attachReadModels(dialect);
+      attachReshapeModels(dialect);
+      attachWriteModels(dialect);
     }
   }
-  for (const auto &set : linearIn)
-    profileList(id, set);
-  id.AddInteger(llvm::bit_cast<uint64_t>(flops));
+
+  std::unique_ptr<DialectExtensionBase> clone() const final {
+    return std::make_unique<ModelsExtension>();
+  }
+};
+} // namespace
+
+void mesh::registerFactorRules(DialectRegistry &registry) {
+  registry.addExtension(TypeID::get<ModelsExtension>(),
+                        std::make_unique<ModelsExtension>());
+}
+
+Operation *mesh::findVisibleEffect(Operation *op) {
+  auto isVisible = [](Operation *nested) {
+    if (nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+        nested->hasTrait<OpTrait::IsTerminator>() ||
+        isa<cf::AssertOp, CallOpInterface>(nested) ||
+        isa_and_nonnull<MeshDialect>(nested->getDialect()))
+      return false;
+    auto effects = dyn_cast<MemoryEffectOpInterface>(nested);
+    return !effects || effects.hasEffect<MemoryEffects::Write>();
+  };
+  Operation *found = nullptr;
+  op->walk([&](Operation *nested) {
+    if (!found && isVisible(nested))
+      found = nested;
+  });
+  return found;
 }

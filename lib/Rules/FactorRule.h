@@ -1,102 +1,41 @@
-// A factor rule describes an op as an einsum does: the op's work is a product
-// of factors, and each tensor dimension is indexed by some of them. Splitting a
-// factor over mesh axes splits every dimension that it indexes.
+// The one interface through which the compiler knows an op.
 
 #ifndef MESHIR_LIB_RULES_FACTORRULE_H
 #define MESHIR_LIB_RULES_FACTORRULE_H
 
-#include "lib/Reshard/Layout.h"
-#include "lib/Reshard/Recut.h"
-#include "mlir/IR/BuiltinTypes.h"
+#include "lib/Rules/Factors.h"
+#include "lib/Rules/Localizer.h"
 #include "mlir/IR/OpDefinition.h"
-#include "llvm/ADT/FoldingSet.h"
 
 namespace mlir::mesh {
 
-struct Factor {
-  enum Kind {
-    /// Each device computes its own part of the results.
-    Parallel,
-    /// Each device computes a contribution to all of the results.
-    Reduction,
-    /// Cannot be split.
-    Whole,
-  };
-
-  int64_t size;
-  Kind kind;
-  /// Refuses axes that would leave padding.
-  bool evenOnly = false;
-  /// The axes, where the program dictates them.
-  std::optional<AxisList> pinned = std::nullopt;
+/// How a result depends on one operand.
+enum class OperandRole {
+  /// It is linear in all addends and the product of the multiplicands,
+  /// together.
+  Addend,
+  Multiplicand,
+  /// It selects or scales the linear map, like an index or a divisor. An op
+  /// that is linear in nothing has only these.
+  Coefficient,
+  /// Only its shape is read.
+  Shape,
 };
 
-/// Index `i` of the factors, taken in row-major order, stands for the `scale`
-/// elements of the dimension that start at `offset + i * scale`. A dimension
-/// with no factors stays whole.
-struct DimMap {
-  SmallVector<unsigned, 1> factors;
-  int64_t scale = 1;
-  int64_t offset = 0;
-  /// Only a table in the body of a linalg op is read in another order.
-  Order order = Order::Ascending;
+/// The arithmetic of one run of an op.
+struct Work {
+  /// Two for each multiply-add of a contraction or convolution.
+  uint64_t contractionFlops = 0;
+  /// One for every other floating-point operation on a tensor's element.
+  uint64_t otherFlops = 0;
 };
 
-/// How the factors index one operand or result.
-struct TensorMap {
-  enum Role {
-    Data,
-    /// An operand that the reduction starts from, and that must count once.
-    Init,
-    /// An operand whose elements are never read.
-    ShapeOnly,
-  };
+/// Gives upstream's ops and ours their models of the interface.
+void registerFactorRules(DialectRegistry &registry);
 
-  explicit TensorMap(RankedTensorType type)
-      : type(type), dims(type.getRank()) {}
-
-  /// Makes `factors[i]` the only factor of dimension `i`.
-  void bind(ArrayRef<unsigned> factors);
-
-  RankedTensorType type;
-  SmallVector<DimMap, 4> dims;
-  Role role = Data;
-  /// What combines contributions to a result or an init.
-  Partial reduction = Partial::Sum;
-  /// Axes along which the program declares the tensor partial.
-  AxisList pinnedPartial;
-};
-
-struct FactorRule {
-  /// A rule that keeps everything whole.
-  FactorRule(TypeRange operandTypes, TypeRange resultTypes);
-
-  /// Returns the new factor's number. Dynamic and empty factors stay whole.
-  unsigned addFactor(int64_t size, Factor::Kind kind = Factor::Parallel);
-
-  /// Indexes dimension `dim` of every tensor by one new factor.
-  void shareDim(unsigned dim);
-  void shareAllDims();
-
-  /// Operands and then results are numbered together, as ports.
-  unsigned getNumPorts() const { return operands.size() + results.size(); }
-  bool isResult(unsigned port) const { return port >= operands.size(); }
-  const TensorMap &getPort(unsigned port) const {
-    return isResult(port) ? results[port - operands.size()] : operands[port];
-  }
-
-  /// Equal rules have equal profiles.
-  void profile(llvm::FoldingSetNodeID &id) const;
-
-  SmallVector<Factor, 4> factors;
-  SmallVector<TensorMap, 3> operands;
-  SmallVector<TensorMap, 1> results;
-  /// Sets of operands in which the op is linear: if those of one set are
-  /// pending sums, the results may stay pending too.
-  SmallVector<SmallVector<unsigned, 2>, 2> linearIn;
-  /// The arithmetic of a contraction, which devices must not repeat.
-  double flops = 0;
-};
+/// Returns `op` or an op in it that would be seen from outside if each device
+/// ran it, or else null.
+Operation *findVisibleEffect(Operation *op);
 
 } // namespace mlir::mesh
 

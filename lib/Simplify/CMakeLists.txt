@@ -1,5 +1,6 @@
 meshir_add_library(MeshSimplify
   CollectivePatterns.cpp
+  KeepAsWritten.cpp
   LowerProcessIndex.cpp
   MergeEqualOps.cpp
   ReductionPatterns.cpp
@@ -9,7 +10,7 @@ meshir_add_library(MeshSimplify
 
   PASSES
   LINK_LIBS
-  MeshAnalysis
+  MeshManual
   MeshDialect
   MLIRAffineDialect
   MLIRLinalgDialect

@@ -1,4 +1,4 @@
-#include "lib/Analysis/ManualTypes.h"
+#include "lib/Manual/ManualTypes.h"
 #include "lib/Simplify/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 

@@ -3,6 +3,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+def KeepAsWrittenPass : Pass<"mesh-keep-as-written", "::mlir::ModuleOp"> {
+  let summary = "Shields the functions that are per-device from simplification";
+  let description = [{
+    Marks each with `mesh.as_written`. The next `--mesh-simplify` skips it and
+    removes the mark, so that a program that was tuned by hand is reported and
+    run as it stands. Only mesh sizes and arithmetic on scalars are folded.
+  }];
+}
+
 def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
   let summary = "Fold mesh queries, merge collectives and remove unit reshapes";
   let description = [{

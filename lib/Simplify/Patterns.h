@@ -3,7 +3,7 @@
 #ifndef MESHIR_LIB_SIMPLIFY_PATTERNS_H
 #define MESHIR_LIB_SIMPLIFY_PATTERNS_H
 
-#include "lib/Analysis/ManualTypes.h"
+#include "lib/Manual/ManualTypes.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::mesh {

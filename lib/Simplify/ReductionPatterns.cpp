@@ -1,5 +1,6 @@
 // f(reduce(x), reduce(y)) -> reduce(f(x, y)), where f is that reduction.
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -11,36 +12,9 @@ using namespace mlir::mesh;
 
 /// Whether the arith op `op` commutes with a reduction by `kind`.
 static bool commutes(Operation *op, Partial kind) {
-  // Collectives read an i1 as 0 or 1 and saturate; arith's sum and signed
-  // comparisons do not.
-  bool isBool = getElementTypeOrSelf(op->getResult(0)).isInteger(1);
-  switch (kind) {
-  case Partial::Sum:
-    return isBool ? isa<arith::OrIOp>(op)
-                  : isa<arith::AddFOp, arith::AddIOp, arith::SubFOp,
-                        arith::SubIOp>(op);
-  case Partial::Max:
-    return isBool ? isa<arith::MaxUIOp, arith::OrIOp>(op)
-                  : isa<arith::MaximumFOp, arith::MaxSIOp>(op);
-  case Partial::Min:
-    return isBool ? isa<arith::AndIOp, arith::MinUIOp>(op)
-                  : isa<arith::MinimumFOp, arith::MinSIOp>(op);
-  case Partial::Product:
-    return isa<arith::MulFOp, arith::MulIOp>(op);
-  case Partial::UMax:
-    return isa<arith::MaxUIOp>(op);
-  case Partial::UMin:
-    return isa<arith::MinUIOp>(op);
-  case Partial::BitwiseAnd:
-    return isa<arith::AndIOp>(op);
-  case Partial::BitwiseOr:
-    return isa<arith::OrIOp>(op);
-  case Partial::BitwiseXor:
-    return isa<arith::XOrIOp>(op);
-  case Partial::Generic:
-    return false;
-  }
-  llvm_unreachable("unknown reduction");
+  return isCombiner(op, kind) ||
+         (kind == Partial::Sum && isa<arith::SubFOp, arith::SubIOp>(op) &&
+          !getElementTypeOrSelf(op->getResult(0)).isInteger(1));
 }
 
 /// If `op` applies one op to the elements of its first two operands, returns

@@ -17,10 +17,10 @@ using namespace mlir::mesh;
 
 /// Replaces each collective by an equal one that has surely run. Unlike CSE,
 /// this does not tell them apart by their `mesh.reason`.
-static bool mergeEqualCollectives(ModuleOp module) {
+static bool mergeEqualCollectives(Operation *root) {
   DenseMap<std::tuple<OperationName, Value, Attribute, Type>, Operation *> seen;
   bool changed = false;
-  module.walk([&](CollectiveOpInterface op) {
+  root->walk([&](CollectiveOpInterface op) {
     if (isa<SendOp, RecvOp>(op) || op->getNumOperands() != 1)
       return;
     Operation *&earlier =
@@ -51,6 +51,21 @@ static DenseMap<Operation *, Attribute> getImplicitMeshes(ModuleOp module) {
   return meshes;
 }
 
+/// Returns the ops that hold all that is to be simplified, and removes the
+/// marks from the functions that are not.
+static SmallVector<Operation *> takeRoots(ModuleOp module) {
+  SmallVector<Operation *> unmarked;
+  bool hasMarks = false;
+  module.walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
+    if (function->removeAttr(kAsWrittenAttrName))
+      hasMarks = true;
+    else
+      unmarked.push_back(function);
+    return WalkResult::skip();
+  });
+  return hasMarks ? unmarked : SmallVector<Operation *>{module};
+}
+
 namespace {
 
 struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
@@ -63,12 +78,14 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
     GreedyRewriteConfig config;
     config.setUseTopDownTraversal().setRegionSimplificationLevel(
         GreedySimplifyRegionLevel::Disabled);
-    // Each rewrite keeps the program right, so stopping short is no failure.
-    (void)applyPatternsGreedily(module, patterns, config);
-    // Work that is done twice would be communicated twice.
-    mergeEqualOps(module);
-    if (mergeEqualCollectives(module))
-      (void)applyPatternsGreedily(module, patterns, config);
+    for (Operation *root : takeRoots(module)) {
+      // Each rewrite keeps the program right, so stopping short is no failure.
+      (void)applyPatternsGreedily(root, patterns, config);
+      // Work that is done twice would be communicated twice.
+      mergeEqualOps(root);
+      if (mergeEqualCollectives(root))
+        (void)applyPatternsGreedily(root, patterns, config);
+    }
 
     if (meshes.empty())
       return;

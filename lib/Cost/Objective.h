@@ -1,0 +1,48 @@
+#ifndef MESHIR_LIB_COST_OBJECTIVE_H
+#define MESHIR_LIB_COST_OBJECTIVE_H
+
+#include <cstdint>
+
+namespace mlir::mesh {
+
+/// How one device runs one op.
+struct OpLoad {
+  /// What it moves within the op.
+  double bytes = 0;
+  /// Of the whole contraction, on all devices together.
+  double flops = 0;
+  /// How many devices share the work, and how many could without moving data.
+  int64_t devices = 1, availableDevices = 1;
+  /// Whether a sum stays pending through the op.
+  bool keepsPending = false;
+};
+
+/// What the search minimizes. A price is in bytes per device, with fractions of
+/// a byte to break ties.
+class Objective {
+public:
+  /// Without `implicitCollectives`, only the moves that the user asks for are
+  /// affordable.
+  explicit Objective(bool implicitCollectives)
+      : implicitCollectives(implicitCollectives) {}
+
+  bool allowsImplicitCollectives() const { return implicitCollectives; }
+
+  double priceOp(const OpLoad &load) const;
+
+  /// For a change of layout, which may move no bytes.
+  double priceMove(double bytes, bool isRequested) const;
+
+  /// For the bytes that a move adds to a device's memory. However often the
+  /// move runs, this counts once.
+  double priceGrowth(double bytes) const;
+
+private:
+  double priceImplicit(double bytes) const;
+
+  bool implicitCollectives;
+};
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_COST_OBJECTIVE_H

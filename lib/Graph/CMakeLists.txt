@@ -1,0 +1,24 @@
+meshir_add_library(MeshGraph
+  CarrierRules.cpp
+  Flows.cpp
+  Graph.cpp
+  GraphBuilder.cpp
+  LocalChoice.cpp
+  OpRules.cpp
+  PrintRules.cpp
+  Scope.cpp
+  Strategy.cpp
+  Unheeded.cpp
+  VisitFunctions.cpp
+  VisitRegions.cpp
+
+  PASSES
+  LINK_LIBS
+  MeshCost
+  MeshManual
+  MeshReshard
+  MeshRules
+  MLIRAnalysis
+  MLIRPass
+  MLIRTransformUtils
+)

@@ -1,0 +1,141 @@
+#include "lib/Graph/Graph.h"
+
+#include "lib/Cost/Memory.h"
+#include "lib/Graph/CarrierRules.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+Node *Graph::addNode(Node::Kind kind, Operation *op, FactorRule rule,
+                     AxisSet manualAxes, double trips) {
+  llvm::FoldingSetNodeID id;
+  id.AddInteger(manualAxes);
+  rule.profile(id);
+  void *position;
+  Space *space = spacesByRule.FindNodeOrInsertPos(id, position);
+  if (!space) {
+    space = &spaces.emplace_back(
+        id, StrategySpace(std::move(rule), manualAxes, mesh, resharder));
+    spacesByRule.InsertNode(space, position);
+  }
+  unsigned index = nodes.size();
+  return &nodes.emplace_back(Node{kind, index, op, &space->space, trips});
+}
+
+Tensor *Graph::addOutput(Node *node, unsigned port, Value value,
+                         AxisSet manualAxes, double trips) {
+  RankedTensorType type = node->space->getRule().getPort(port).type;
+  return node->outputs.emplace_back(&tensors.emplace_back(
+      Tensor{value, type, node, port, manualAxes, trips}));
+}
+
+Use *Graph::addInput(Node *node, unsigned port, OpOperand *operand,
+                     Tensor *tensor) {
+  Use *use = &uses.emplace_back(Use{operand, tensor, node, port});
+  tensor->uses.push_back(use);
+  return node->inputs.emplace_back(use);
+}
+
+void Graph::addHubs() {
+  for (size_t index : llvm::seq(tensors.size())) {
+    Tensor *tensor = &tensors[index];
+    auto edges = llvm::filter_to_vector<2>(
+        tensor->uses, [](Use *use) { return !use->isFree(); });
+    if (edges.size() < 2)
+      continue;
+    llvm::erase_if(tensor->uses, [](Use *use) { return !use->isFree(); });
+    Node *hub = addNode(Node::Hub, nullptr, getIdentityRule(tensor->type, true),
+                        tensor->manualAxes, tensor->trips);
+    hub->strategy =
+        hub->space->adapt(hub->space->getReplicated(), 0, tensor->getLayout());
+    addInput(hub, 0, nullptr, tensor);
+    Tensor *shared =
+        addOutput(hub, 1, nullptr, tensor->manualAxes, tensor->trips);
+    shared->uses = edges;
+    for (Use *use : edges)
+      use->tensor = shared;
+  }
+}
+
+/// Follows the axes that the program pins forwards, dimension by dimension,
+/// without settling conflicts. An axis ends where its dimension is reduced.
+void Graph::findWorkAxes() {
+  DenseMap<Tensor *, SmallVector<AxisSet, 4>> reaching;
+  SetVector<Node *> worklist(order.rbegin(), order.rend());
+  while (!worklist.empty()) {
+    Node *node = worklist.pop_back_val();
+    const FactorRule &rule = node->space->getRule();
+    SmallVector<AxisSet> axes(rule.factors.size());
+    for (Use *use : node->inputs) {
+      auto known = reaching.find(use->tensor);
+      if (known == reaching.end() || use->isFree())
+        continue;
+      for (auto [dim, set] :
+           llvm::zip_equal(rule.operands[use->port].dims, known->second))
+        if (!dim.factors.empty())
+          axes[dim.factors.front()] |= set;
+    }
+    for (auto [factor, set] : llvm::zip_equal(rule.factors, axes)) {
+      if (factor.pinned)
+        set = toAxisSet(*factor.pinned);
+      else if (factor.kind == Factor::Whole)
+        set = 0;
+      set &= ~node->space->getManualAxes();
+      node->workAxes |= set;
+    }
+
+    for (Tensor *tensor : node->outputs) {
+      auto sets = llvm::map_to_vector<4>(rule.getPort(tensor->port).dims,
+                                         [&](const DimMap &dim) {
+                                           AxisSet set = 0;
+                                           for (unsigned factor : dim.factors)
+                                             set |= axes[factor];
+                                           return set;
+                                         });
+      if (std::exchange(reaching[tensor], sets) != sets)
+        for (Use *use : tensor->uses)
+          worklist.insert(use->user);
+    }
+  }
+}
+
+double Graph::getCost(const Node &node, const Strategy &strategy) const {
+  return node.trips *
+         objective.priceOp({strategy.bytes, node.space->getRule().flops,
+                            strategy.devices,
+                            mesh.getNumDevices(toAxisList(node.workAxes)),
+                            strategy.pending != 0});
+}
+
+double Graph::getCost(RankedTensorType type, const Layout *from,
+                      const Layout *to, bool isConstraint) {
+  if (from == to)
+    return 0;
+  // Shards padded out with zeros are a pending sum too, but a linear op could
+  // multiply those zeros by infinity. Don't let that look cheaper than a
+  // gather.
+  AxisSet split = 0;
+  for (const AxisList &axes : from->split)
+    split |= toAxisSet(axes);
+  if (split & toAxisSet(to->partial)) {
+    Layout gathered = *to;
+    removeAxes(gathered.partial, split);
+    to = mesh.unique(std::move(gathered));
+  }
+
+  return objective.priceMove(resharder.getBytes(type, from, to), isConstraint);
+}
+
+double Graph::getMemoryCost(RankedTensorType type, const Layout *from,
+                            const Layout *to) const {
+  if (from == to || !type.hasStaticShape())
+    return 0;
+  auto getShare = [&](const Layout *layout) {
+    double share = 1;
+    for (const AxisList &axes : layout->split)
+      share /= static_cast<double>(mesh.getNumDevices(axes));
+    return share;
+  };
+  return objective.priceGrowth((getShare(to) - getShare(from)) *
+                               static_cast<double>(getTensorBytes(type)));
+}

@@ -1,0 +1,169 @@
+// A program as propagation and the partitioner see it: nodes that each follow
+// one strategy, joined by tensors. Data moves wherever the two ends of an edge
+// disagree about the layout.
+
+#ifndef MESHIR_LIB_GRAPH_GRAPH_H
+#define MESHIR_LIB_GRAPH_GRAPH_H
+
+#include "lib/Cost/Objective.h"
+#include "lib/Graph/Scope.h"
+#include "lib/Graph/Strategy.h"
+
+#include <deque>
+
+namespace mlir::mesh {
+
+struct Node;
+struct Use;
+
+struct Tensor {
+  const Layout *getLayout() const;
+
+  /// Null for the result of a hub.
+  Value value;
+  RankedTensorType type;
+  Node *producer;
+  unsigned port;
+  /// The axes that its region is written per device over.
+  AxisSet manualAxes;
+  /// How often it is made in one run. Moving it costs that much more.
+  double trips;
+  SmallVector<Use *, 2> uses = {};
+  /// The layout that an annotation suggests for the producer.
+  const Layout *hint = nullptr;
+};
+
+struct Use {
+  const Layout *getLayout() const;
+
+  /// Whether no layout costs anything, so that the use is not an edge.
+  bool isFree() const;
+
+  /// Null for the input of a hub.
+  OpOperand *operand;
+  Tensor *tensor;
+  Node *user;
+  unsigned port;
+  /// The layout that an annotation suggests for the user, and one to pass
+  /// through on the way because other users need it too.
+  const Layout *hint = nullptr, *via = nullptr;
+};
+
+struct Node {
+  enum Kind {
+    /// An op with a use for each operand port and a tensor for each result.
+    Compute,
+    /// A cheap op with no inputs, which is made anew for each use.
+    Constant,
+    /// A `mesh.shard` that the user wrote.
+    Constraint,
+    /// Any number of values that control flow passes on unchanged, such as a
+    /// loop's init, argument, yield and result. They enter at port 0 and leave
+    /// at port 1.
+    Carrier,
+    /// A layout that several uses of a tensor start from. It lets a sum over
+    /// edges count a shared move once.
+    Hub,
+  };
+
+  Kind kind;
+  /// Its place in `Graph::nodes`.
+  unsigned index;
+  Operation *op;
+  StrategySpace *space;
+  double trips;
+  const Strategy *strategy = nullptr;
+  SmallVector<Use *, 3> inputs = {};
+  SmallVector<Tensor *, 1> outputs = {};
+  /// The axes that a contraction's inputs would be split over if nothing were
+  /// moved. Its work must be shared among at least as many devices.
+  AxisSet workAxes = 0;
+  /// Replicated because its op has no rule.
+  bool isOpaque = false;
+};
+
+inline const Layout *Tensor::getLayout() const {
+  return producer->strategy->layouts[port];
+}
+
+inline const Layout *Use::getLayout() const {
+  return user->strategy->layouts[port];
+}
+
+inline bool Use::isFree() const {
+  return tensor->producer->kind == Node::Constant ||
+         user->space->getRule().operands[port].role == TensorMap::ShapeOnly;
+}
+
+/// An argument or result of a function.
+struct Slot {
+  /// Null unless it is a ranked tensor.
+  Node *carrier = nullptr;
+  /// The sharding that the program gives it, if any.
+  MeshShardingAttr declared = nullptr;
+  /// Whether the scope's mesh cannot express `declared`, so that the carrier is
+  /// replicated in its place.
+  bool isForeign = false;
+};
+
+struct Signature {
+  SmallVector<Slot> arguments, results;
+};
+
+class Graph {
+public:
+  Graph(MeshContext &mesh, Objective objective)
+      : mesh(mesh), resharder(mesh), objective(objective) {}
+
+  Node *addNode(Node::Kind kind, Operation *op, FactorRule rule,
+                AxisSet manualAxes, double trips);
+  Tensor *addOutput(Node *node, unsigned port, Value value, AxisSet manualAxes,
+                    double trips);
+  Use *addInput(Node *node, unsigned port, OpOperand *operand, Tensor *tensor);
+
+  /// Sets `Node::workAxes`, once all nodes are there.
+  void findWorkAxes();
+
+  /// Puts a hub behind each tensor that has several uses.
+  void addHubs();
+
+  /// What the objective charges for a strategy in itself, for one run of a
+  /// move, and for the memory that a move takes.
+  double getCost(const Node &node, const Strategy &strategy) const;
+  double getCost(RankedTensorType type, const Layout *from, const Layout *to,
+                 bool isConstraint);
+  double getMemoryCost(RankedTensorType type, const Layout *from,
+                       const Layout *to) const;
+
+  MeshContext &mesh;
+  Resharder resharder;
+  Objective objective;
+  std::deque<Node> nodes;
+  std::deque<Tensor> tensors;
+  /// In program order. The uses of one op are adjacent.
+  std::deque<Use> uses;
+  /// The nodes, each after its first input and before any use of its outputs.
+  std::vector<Node *> order;
+  llvm::MapVector<FunctionOpInterface, Signature> signatures;
+
+private:
+  struct Space : llvm::FastFoldingSetNode {
+    Space(const llvm::FoldingSetNodeID &id, StrategySpace space)
+        : FastFoldingSetNode(id), space(std::move(space)) {}
+    StrategySpace space;
+  };
+  std::deque<Space> spaces;
+  llvm::FoldingSet<Space> spacesByRule;
+};
+
+/// Returns null, after an error, if the scope cannot be partitioned.
+std::unique_ptr<Graph> buildGraph(const Scope &scope, MeshContext &mesh,
+                                  Objective objective);
+
+/// Gives each node in turn the strategy that its annotations describe, or else
+/// the cheapest one for the layouts that its inputs have.
+void chooseLocally(Graph &graph);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_GRAPH_GRAPH_H

@@ -1,0 +1,15 @@
+#ifndef MESHIR_LIB_GRAPH_UNHEEDED_H
+#define MESHIR_LIB_GRAPH_UNHEEDED_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::mesh {
+
+/// Speaks up about the annotations in `module` that partitioning would not
+/// heed. Another partitioner's are an error, and unknown ones of ours a
+/// warning.
+LogicalResult reportUnheededAnnotations(ModuleOp module);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_GRAPH_UNHEEDED_H

@@ -1,0 +1,91 @@
+#ifndef MESHIR_LIB_RESHARD_PLANEMITTER_H
+#define MESHIR_LIB_RESHARD_PLANEMITTER_H
+
+#include "dialect/mesh/MeshOps.h"
+#include "lib/Reshard/FactoredMeshes.h"
+#include "lib/Reshard/Plan.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::mesh {
+
+/// Turns the steps of a plan into ops on a shard.
+class PlanEmitter {
+public:
+  /// Collectives get `reason` as their `mesh.reason`.
+  PlanEmitter(OpBuilder &builder, Location loc, const MeshParts &parts,
+              FactoredMeshes &meshes, StringRef reason)
+      : builder(builder), loc(loc), parts(parts), meshes(meshes),
+        reason(reason) {}
+
+  /// `pending` is how the source is reduced, and `gained` how the target is.
+  Value apply(const Step &step, Value shard, Partial pending, Partial gained);
+
+  Value rechunk(Value shard, int64_t dim, ArrayRef<Part> group,
+                const Rechunk &rechunk);
+
+  /// This device's position in `group`.
+  Value getPosition(ArrayRef<Part> group);
+
+  /// A tensor of `shape` with the element type of `like` and, where `shape` is
+  /// dynamic, its sizes. It is filled with `element` unless that is null.
+  Value getFilled(Value like, ArrayRef<int64_t> shape, TypedAttr element);
+
+private:
+  /// A collective over `group`, with the reason unless it moves nothing.
+  template <typename OpT, typename... Args>
+  Value create(Value input, ArrayRef<Part> group, Args... args) {
+    Factoring factoring = parts.factor(group, {});
+    return explain(OpT::create(builder, loc, input, meshes.get(factoring),
+                               factoring.axes, args...));
+  }
+
+  // In PlanEmitter.cpp.
+  Value explain(Operation *collective);
+  /// By `pairs` if there are any, and else by `sourceParts`.
+  Value permute(Value value, ArrayRef<Part> group, ArrayRef<int64_t> pairs,
+                ArrayRef<Part> sourceParts);
+  Value move(const Step &step, Value unfolded, Partial pending, Partial gained);
+  Value exchange(Value unfolded, ArrayRef<Part> group,
+                 const Unfolding &unfolding);
+  Value mask(Value shard, ArrayRef<Part> group, Partial kind);
+  Value expand(Value value, ArrayRef<int64_t> origins, ArrayRef<int64_t> shape);
+  Value collapse(Value value, ArrayRef<int64_t> origins);
+  Value transpose(Value value, ArrayRef<int64_t> permutation);
+  Value extract(Value value, int64_t dim, OpFoldResult start, int64_t length);
+  Value insert(Value piece, Value into, int64_t dim, OpFoldResult start);
+
+  // In EmitRechunk.cpp.
+  Value getWindow(Value value, int64_t dim, int64_t start, int64_t length);
+  Value lookUp(ArrayRef<int64_t> table, Value position);
+  /// `length` indices of a dimension of `pool`, each from where `map` says.
+  using IndexMap = function_ref<Value(ImplicitLocOpBuilder &, Value)>;
+  Value remap(Value pool, int64_t dim, int64_t length, IndexMap map);
+  Value pickFromAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                    const Rechunk &rechunk);
+  Value offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,
+                   const Rechunk &rechunk);
+  Value shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
+                const Rechunk &rechunk, const RechunkPlan &plan);
+
+  OpBuilder &builder;
+  Location loc;
+  const MeshParts &parts;
+  FactoredMeshes &meshes;
+  StringRef reason;
+};
+
+inline ArrayRef<int64_t> getShapeOf(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType()).getShape();
+}
+
+/// The shape of `tensor`, but with `length` in dimension `dim`.
+inline SmallVector<int64_t> getShapeWith(Value tensor, int64_t dim,
+                                         int64_t length) {
+  SmallVector<int64_t> shape(getShapeOf(tensor));
+  shape[dim] = length;
+  return shape;
+}
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RESHARD_PLANEMITTER_H

@@ -1,0 +1,125 @@
+// A factor rule describes an op as an einsum does: the op's work is a product
+// of factors, and each tensor dimension is indexed by some of them. Splitting a
+// factor over mesh axes splits every dimension that it indexes.
+
+#ifndef MESHIR_LIB_RULES_FACTORS_H
+#define MESHIR_LIB_RULES_FACTORS_H
+
+#include "lib/Sharding/Layout.h"
+#include "lib/Sharding/Rechunk.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/FoldingSet.h"
+
+namespace mlir::mesh {
+
+struct Factor {
+  enum Kind {
+    /// Each device computes its own part of the results.
+    Parallel,
+    /// Each device computes a contribution to all of the results.
+    Reduction,
+    /// Cannot be split.
+    Whole,
+  };
+
+  int64_t size;
+  Kind kind;
+  /// Refuses axes that would leave padding.
+  bool evenOnly = false;
+  /// The axes, where the program dictates them.
+  std::optional<AxisList> pinned = std::nullopt;
+};
+
+/// Index `i` of the factors, taken in row-major order, stands for the `scale`
+/// elements of the dimension that start at `offset + i * scale`. A dimension
+/// with no factors stays whole.
+struct DimMap {
+  SmallVector<unsigned, 1> factors;
+  int64_t scale = 1;
+  int64_t offset = 0;
+  /// Only a table in the body of a linalg op is read in another order.
+  Order order = Order::Ascending;
+};
+
+/// How the factors index one operand or result.
+struct TensorMap {
+  enum Role {
+    Data,
+    /// An operand that the reduction starts from, and that must count once.
+    Init,
+    /// An operand whose elements are never read.
+    ShapeOnly,
+  };
+
+  explicit TensorMap(RankedTensorType type)
+      : type(type), dims(type.getRank()) {}
+
+  /// Makes `factors[i]` the only factor of dimension `i`.
+  void bind(ArrayRef<unsigned> factors);
+
+  RankedTensorType type;
+  SmallVector<DimMap, 4> dims;
+  Role role = Data;
+  /// What combines contributions to a result or an init.
+  Partial reduction = Partial::Sum;
+  /// Axes along which the program declares the tensor partial.
+  AxisList pinnedPartial;
+};
+
+struct FactorRule {
+  /// A rule that keeps everything whole.
+  FactorRule(TypeRange operandTypes, TypeRange resultTypes);
+
+  /// Returns the new factor's number. Dynamic and empty factors stay whole.
+  unsigned addFactor(int64_t size, Factor::Kind kind = Factor::Parallel);
+
+  /// Indexes dimension `dim` of every tensor by one new factor.
+  void shareDim(unsigned dim);
+  void shareAllDims();
+
+  /// Splits dimension `dim` of operand `port` for a lookup: the device that has
+  /// an element contributes it to the results. Does nothing if the elements
+  /// cannot be combined so.
+  void addLookupFactor(unsigned port, unsigned dim);
+
+  bool hasStaticShapes() const;
+
+  /// Operands and then results are numbered together, as ports.
+  unsigned getNumPorts() const { return operands.size() + results.size(); }
+  bool isResult(unsigned port) const { return port >= operands.size(); }
+  const TensorMap &getPort(unsigned port) const {
+    return isResult(port) ? results[port - operands.size()] : operands[port];
+  }
+
+  /// As an einsum, such as "([a, b], [b]) -> ([a]); a = 8, b = 6 sum".
+  void print(raw_ostream &os) const;
+
+  /// Equal rules have equal profiles.
+  void profile(llvm::FoldingSetNodeID &id) const;
+
+  SmallVector<Factor, 4> factors;
+  SmallVector<TensorMap, 3> operands;
+  SmallVector<TensorMap, 1> results;
+  /// Sets of operands in which the op is linear: if those of one set are
+  /// pending sums, the results may stay pending too. If there are none, they
+  /// are derived from `getOperandLinearity`.
+  SmallVector<SmallVector<unsigned, 2>, 2> linearIn;
+  /// The arithmetic of a contraction, which devices must not repeat. If it is
+  /// 0, it is taken from `estimateWork`.
+  double flops = 0;
+  /// What a report calls the op's reduction, unless it is a contraction.
+  StringRef reductionName = "reduction";
+};
+
+/// Returns the uses of ranked tensors that a rule for `op` calls its operands:
+/// the op's own, and then those that its regions capture.
+SmallVector<OpOperand *> getTensorUses(Operation *op);
+
+/// Returns the reduction that finds the one device's element among the other
+/// devices' identities, if elements of this type have one. For floats it is no
+/// sum: that could stay pending, and the zeros would be divided or scaled.
+std::optional<Partial> getLookupReduction(Type element);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RULES_FACTORS_H

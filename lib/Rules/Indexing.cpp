@@ -1,0 +1,82 @@
+#include "lib/Rules/Indexing.h"
+
+#include "dialect/mesh/Reductions.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
+
+using namespace mlir;
+using namespace mlir::mesh;
+
+Value mesh::buildAnd(ImplicitLocOpBuilder &b, Value lhs, Value rhs) {
+  if (lhs && rhs)
+    return arith::AndIOp::create(b, lhs, rhs);
+  return lhs ? lhs : rhs;
+}
+
+Value mesh::buildInRange(ImplicitLocOpBuilder &b, Value index, int64_t size) {
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, index,
+                               arith::ConstantIndexOp::create(b, size));
+}
+
+Value mesh::buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size) {
+  Value first = arith::ConstantIndexOp::create(b, 0);
+  if (size <= 1)
+    return first;
+  Value last = arith::ConstantIndexOp::create(b, size - 1);
+  return arith::MinSIOp::create(b, arith::MaxSIOp::create(b, index, first),
+                                last);
+}
+
+Value mesh::buildElementwise(
+    ImplicitLocOpBuilder &b, RankedTensorType type, Value input,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, Value)> body) {
+  SmallVector<Value> inputs, dynamicSizes;
+  if (input) {
+    inputs.push_back(input);
+    dynamicSizes = tensor::createDynamicDimValues(b, b.getLoc(), input);
+  }
+  Value init = tensor::EmptyOp::create(b, type, dynamicSizes);
+  SmallVector<AffineMap> maps(inputs.size() + 1,
+                              b.getMultiDimIdentityMap(type.getRank()));
+  SmallVector<utils::IteratorType> iterators(type.getRank(),
+                                             utils::IteratorType::parallel);
+  // `body` may add ops at `b`, which must come before the new op.
+  OpBuilder detached(b.getContext());
+  auto generic = linalg::GenericOp::create(
+      detached, b.getLoc(), type, inputs, init, maps, iterators,
+      [&](OpBuilder &nested, Location loc, ValueRange arguments) {
+        ImplicitLocOpBuilder inner(loc, nested);
+        SmallVector<Value> indices;
+        for (int64_t dim : llvm::seq(type.getRank()))
+          indices.push_back(linalg::IndexOp::create(inner, dim));
+        linalg::YieldOp::create(
+            inner, body(inner, indices, input ? arguments.front() : Value()));
+      });
+  return b.insert(generic)->getResult(0);
+}
+
+Value mesh::localizeLookup(ImplicitLocOpBuilder &b, Localizer &local,
+                           unsigned port, MutableArrayRef<Value> indices,
+                           unsigned firstFactor) {
+  Value isOwned;
+  for (auto [dim, index] : llvm::enumerate(indices)) {
+    std::optional<unsigned> factor = local.getSplitFactor(port, dim);
+    if (!factor || *factor < firstFactor || !index)
+      continue;
+    Value offset = arith::SubIOp::create(b, index, local.getStart(*factor));
+    isOwned =
+        buildAnd(b, isOwned, buildInRange(b, offset, local.getLength(*factor)));
+    index = buildClamp(b, offset, local.getLength(*factor));
+  }
+  return isOwned;
+}
+
+Value mesh::buildContribution(ImplicitLocOpBuilder &b, Value isOwned,
+                              Value element) {
+  Type type = element.getType();
+  Value nothing = arith::ConstantOp::create(
+      b, getIdentity(*getLookupReduction(type), type));
+  return arith::SelectOp::create(b, isOwned, element, nothing);
+}

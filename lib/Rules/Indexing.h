@@ -1,0 +1,36 @@
+// Index arithmetic that local forms share.
+
+#ifndef MESHIR_LIB_RULES_INDEXING_H
+#define MESHIR_LIB_RULES_INDEXING_H
+
+#include "lib/Rules/Localizer.h"
+
+namespace mlir::mesh {
+
+/// Builds the conjunction of two conditions, where null stands for true.
+Value buildAnd(ImplicitLocOpBuilder &b, Value lhs, Value rhs);
+
+/// Builds whether `index` is in `[0, size)`.
+Value buildInRange(ImplicitLocOpBuilder &b, Value index, int64_t size);
+
+/// Builds the index in `[0, size)` that is nearest to `index`.
+Value buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size);
+
+/// Builds a tensor like `type` whose elements `body` makes from their indices
+/// and from the element of `input`, which may be null.
+Value buildElementwise(
+    ImplicitLocOpBuilder &b, RankedTensorType type, Value input,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, Value)> body);
+
+/// Turns the global `indices` into those of the shard of operand `port`, in the
+/// dimensions that a lookup splits. Returns whether this device has the
+/// element, or null if all do.
+Value localizeLookup(ImplicitLocOpBuilder &b, Localizer &local, unsigned port,
+                     MutableArrayRef<Value> indices, unsigned firstFactor = 0);
+
+/// Builds `element` if `isOwned`, and else what adds nothing to a lookup.
+Value buildContribution(ImplicitLocOpBuilder &b, Value isOwned, Value element);
+
+} // namespace mlir::mesh
+
+#endif // MESHIR_LIB_RULES_INDEXING_H
