@@ -23,14 +23,17 @@ meshir_add_library(MeshDialect
   DiscardableAttributes.cpp
   Encodings.cpp
   Geometry.cpp
+  IndexingOps.cpp
   MeshAttributes.cpp
   MeshDialect.cpp
   MeshOps.cpp
+  OrderOps.cpp
   PerDevice.cpp
   Reductions.cpp
   ShardingOps.cpp
   Syntax.cpp
   UnitDims.cpp
+  WindowOps.cpp
 
   DEPENDS
   MeshDialectIncGen

@@ -1,6 +1,8 @@
 #include "dialect/mesh/Checks.h"
 
 #include "dialect/mesh/Geometry.h"
+#include "dialect/mesh/Reductions.h"
+#include "llvm/ADT/SmallBitVector.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -66,4 +68,37 @@ LogicalResult mesh::verifyTensorSize(Operation *user, RankedTensorType type,
              << "the size of " << type << (padding ? ", with padding," : "")
              << " overflows the limit of 64 bits";
   return success();
+}
+
+LogicalResult mesh::verifyTensorLimits(Operation *op) {
+  for (TypeRange types :
+       {TypeRange(op->getOperandTypes()), TypeRange(op->getResultTypes())})
+    for (Type type : types)
+      if (auto tensor = dyn_cast<RankedTensorType>(type);
+          tensor && failed(verifyTensorLimits(op, tensor)))
+        return failure();
+  return success();
+}
+
+LogicalResult mesh::verifyDistinctDims(Operation *op, StringRef name,
+                                       ArrayRef<int64_t> dims, int64_t rank) {
+  llvm::SmallBitVector seen(rank);
+  for (int64_t dim : dims) {
+    if (dim < 0 || dim >= rank)
+      return op->emitOpError() << name << " names dimension " << dim
+                               << ", but the tensor has rank " << rank;
+    if (seen.test(dim))
+      return op->emitOpError()
+             << name << " names dimension " << dim << " twice";
+    seen.set(dim);
+  }
+  return success();
+}
+
+LogicalResult mesh::verifyIdentity(Operation *op, Partial reduction,
+                                   Type element) {
+  if (getIdentity(reduction, element))
+    return success();
+  return op->emitOpError() << "cannot reduce " << element << " by `"
+                           << stringifyPartial(reduction) << "`";
 }

@@ -26,6 +26,16 @@ LogicalResult verifyTensorLimits(Operation *user, RankedTensorType type);
 LogicalResult verifyTensorSize(Operation *user, RankedTensorType type,
                                int64_t padding);
 
+/// Checks every ranked tensor that `op` takes or makes.
+LogicalResult verifyTensorLimits(Operation *op);
+
+/// Checks that the list called `name` holds distinct dimensions of a tensor.
+LogicalResult verifyDistinctDims(Operation *op, StringRef name,
+                                 ArrayRef<int64_t> dims, int64_t rank);
+
+/// Checks that `reduction` has an identity on `element`.
+LogicalResult verifyIdentity(Operation *op, Partial reduction, Type element);
+
 } // namespace mlir::mesh
 
 #endif // MESHIR_DIALECT_MESH_CHECKS_H

@@ -100,9 +100,8 @@ static LogicalResult verifySizes(MatmulOp op) {
 }
 
 LogicalResult MatmulOp::verify() {
-  for (Type type : getOperandTypes())
-    if (failed(verifyTensorLimits(*this, cast<RankedTensorType>(type))))
-      return failure();
+  if (failed(verifyTensorLimits(*this)))
+    return failure();
   if (failed(verifyDims(*this, "lhs", getLhs().getType(), getLhsBatch(),
                         getLhsContracting())) || // C1
       failed(verifyDims(*this, "rhs", getRhs().getType(), getRhsBatch(),

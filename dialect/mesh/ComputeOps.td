@@ -9,6 +9,8 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 defvar Mesh_NumberTensor = RankedTensorOf<[AnySignlessInteger, AnyFloat]>;
+defvar Mesh_StaticNumbers = StaticShapeTensorOf<[AnySignlessInteger, AnyFloat]>;
+defvar Mesh_StaticIndices = StaticShapeTensorOf<[AnySignlessInteger]>;
 defvar Mesh_DimsAttr = DefaultValuedAttr<DenseI64ArrayAttr, "{}">;
 
 def Mesh_MatmulOp : Mesh_Op<"matmul",
@@ -58,6 +60,25 @@ def Mesh_MatmulOp : Mesh_Op<"matmul",
     /// the result and then one for each contracting pair.
     SmallVector<AffineMap> getIndexingMapsArray();
   }];
+}
+
+def Mesh_BarrierOp : Mesh_Op<"barrier", [RangedTypesMatchWith<
+    "results have the types of the inputs", "inputs", "results", "$_self">]> {
+  let summary = "Keeps what follows from being merged with what came before";
+  let description = [{
+    Returns its operands. Nothing that is computed or gathered from its results
+    is merged with the same work on its operands, and an argument that the user
+    split passes it still split. So values that are recomputed after it, to save
+    memory, really are. It costs nothing to run.
+
+    ```mlir
+    %h2, %w2 = mesh.barrier %h, %w : tensor<8x4xf32>, tensor<4x4xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<AnyRankedTensor>:$inputs);
+  // Each result is a new value, as CSE sees it, and DCE may still remove it.
+  let results = (outs Res<Variadic<AnyRankedTensor>, "", [MemAlloc]>:$results);
+  let assemblyFormat = "$inputs attr-dict `:` type($inputs)";
 }
 
 def Mesh_WrapIndexOp : Mesh_Op<"wrap_index", [NoMemoryEffect]> {

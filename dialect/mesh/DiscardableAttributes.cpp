@@ -20,8 +20,9 @@ LogicalResult MeshDialect::verifyOperationAttribute(Operation *op,
   }
   if (name == kReasonAttrName && !isa<StringAttr>(attr.getValue()))
     return op->emitError() << name << " must be a string";
-  if (llvm::is_contained(
-          {kShardingAttrName, kGlobalTypeAttrName, kUnsignedAttrName}, name))
+  if (llvm::is_contained({kShardingAttrName, kGlobalTypeAttrName,
+                          kUnsignedAttrName, kDonatedAttrName},
+                         name))
     return op->emitError() << name
                            << " belongs on a function's argument or result";
   return success();
@@ -64,10 +65,29 @@ static LogicalResult verifyGlobalType(const Slot &slot, Attribute value) {
   return success();
 }
 
+static LogicalResult verifyDonation(const Slot &slot, Attribute value) {
+  auto function = cast<FunctionOpInterface>(slot.function);
+  auto result = dyn_cast<IntegerAttr>(value);
+  if (slot.kind != "argument" || !isa<RankedTensorType>(slot.type) || !result ||
+      !result.getType().isSignlessInteger(64) ||
+      result.getValue().uge(function.getNumResults()))
+    return slot.emitError()
+           << kDonatedAttrName
+           << " must be on a tensor argument, and be the number of a result";
+  for (unsigned earlier : llvm::seq(slot.index))
+    if (function.getArgAttr(earlier, kDonatedAttrName) == value)
+      return slot.emitError()
+             << "argument " << earlier << " is donated to result "
+             << result.getInt() << " already";
+  return success();
+}
+
 static LogicalResult verifySlot(const Slot &slot, NamedAttribute attr) {
   StringRef name = attr.getName();
   if (name == kGlobalTypeAttrName)
     return verifyGlobalType(slot, attr.getValue());
+  if (name == kDonatedAttrName)
+    return verifyDonation(slot, attr.getValue());
   if (name == kShardingAttrName) {
     auto sharding = dyn_cast<MeshShardingAttr>(attr.getValue());
     auto tensor = dyn_cast<RankedTensorType>(slot.type);
@@ -88,7 +108,8 @@ static LogicalResult verifySlot(const Slot &slot, NamedAttribute attr) {
   }
   return slot.emitError() << "unknown attribute " << name << "; expected "
                           << kShardingAttrName << ", " << kGlobalTypeAttrName
-                          << " or " << kUnsignedAttrName;
+                          << ", " << kDonatedAttrName << " or "
+                          << kUnsignedAttrName;
 }
 
 LogicalResult MeshDialect::verifyRegionArgAttribute(Operation *op, unsigned,

@@ -92,8 +92,9 @@ LogicalResult mesh::verifyReduction(Partial reduction, Type element,
                                     EmitErrorFn emitError) {
   if (isDefinedOn(reduction, element))
     return success();
-  return emitError() << "reduction " << stringifyPartial(reduction)
-                     << " needs integers, but the elements are " << element;
+  return emitError() << "reduction " << stringifyPartial(reduction) << " needs "
+                     << (element.isIntOrIndex() ? "floats" : "integers")
+                     << ", but the elements are " << element;
 }
 
 LogicalResult MeshShardingAttr::verify(EmitErrorFn emitError, FlatSymbolRefAttr,

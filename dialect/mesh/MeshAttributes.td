@@ -16,6 +16,8 @@ def Partial : I32Enum<"Partial", "how contributions are combined", [
   I32EnumCase<"BitwiseXor", 8, "bitwise_xor">,
   I32EnumCase<"UMax", 9, "umax">,
   I32EnumCase<"UMin", 10, "umin">,
+  I32EnumCase<"MaxNum", 11, "maxnum">,
+  I32EnumCase<"MinNum", 12, "minnum">,
   I32EnumCase<"Generic", 100, "generic">
 ]> {
   let cppNamespace = Mesh_Dialect.cppNamespace;
@@ -23,8 +25,9 @@ def Partial : I32Enum<"Partial", "how contributions are combined", [
 
 def Mesh_PartialAttr : EnumAttr<Mesh_Dialect, Partial, "partial"> {
   let description = [{
-    `max` and `min` are signed, and propagate NaN. On `i1`, `sum` is a logical
-    or. `generic` stands for any other combiner: it verifies, but cannot run.
+    `max` and `min` are signed, and propagate NaN. `maxnum` and `minnum` are for
+    floats, and ignore NaN. On `i1`, `sum` is a logical or. `generic` stands for
+    any other combiner: it verifies, but cannot run.
   }];
   let assemblyFormat = "`<` $value `>`";
 }

@@ -25,6 +25,7 @@ def Mesh_Dialect : Dialect {
     | `mesh.sharding` | argument, result | How the tensor lies on the mesh. |
     | `mesh.global_type` | argument, result | The type that this is a shard of. |
     | `mesh.unsigned` | argument, result | Its integers are unsigned. |
+    | `mesh.donated` | argument | The number of a result that may take its memory. |
     | `mesh.per_device` | function | The mesh whose devices each run it. |
     | `mesh.reason` | collective | Why the partitioner needed it. |
     | `mesh.inferred` | `mesh.shard` | Propagation wrote it, not the user. |

@@ -8,10 +8,12 @@
 namespace mlir::mesh {
 
 // The dialect's description says what each of these means.
+inline constexpr StringLiteral kDonatedAttrName = "mesh.donated";
 inline constexpr StringLiteral kGlobalTypeAttrName = "mesh.global_type";
 inline constexpr StringLiteral kInferredAttrName = "mesh.inferred";
 inline constexpr StringLiteral kPerDeviceAttrName = "mesh.per_device";
 inline constexpr StringLiteral kReasonAttrName = "mesh.reason";
+inline constexpr StringLiteral kRuleAttrName = "mesh.rule";
 inline constexpr StringLiteral kShardingAttrName = "mesh.sharding";
 inline constexpr StringLiteral kUnsignedAttrName = "mesh.unsigned";
 

@@ -4,6 +4,9 @@
 include "dialect/mesh/ClusterOps.td"
 include "dialect/mesh/CollectiveOps.td"
 include "dialect/mesh/ComputeOps.td"
+include "dialect/mesh/IndexingOps.td"
+include "dialect/mesh/OrderOps.td"
 include "dialect/mesh/ShardingOps.td"
+include "dialect/mesh/WindowOps.td"
 
 #endif // MESHIR_DIALECT_MESH_MESHOPS_TD

@@ -8,11 +8,11 @@ using namespace mlir::mesh;
 
 namespace {
 
-enum class Identity { Zero, One, Lowest, Highest, AllOnes };
+enum class Identity { Zero, One, Lowest, Highest, AllOnes, NaN };
 
 struct Reduction {
   Partial kind;
-  /// The ops that combine two floats, if any does, and two integers.
+  /// The ops that combine two floats, and two integers, if any do.
   StringLiteral floatOp, integerOp;
   /// What the kind means for i1, and what `integerOp` does to it. They differ,
   /// since collectives saturate and order false < true, while arith wraps and
@@ -33,6 +33,8 @@ static constexpr Reduction kReductions[] = {
     {Partial::Product, "arith.mulf",     "arith.muli",  kAnd, kAnd, Identity::One,     false},
     {Partial::Max,     "arith.maximumf", "arith.maxsi", kOr,  kAnd, Identity::Lowest,  true},
     {Partial::Min,     "arith.minimumf", "arith.minsi", kAnd, kOr,  Identity::Highest, true},
+    {Partial::MaxNum,  "arith.maxnumf",  "",            kOr,  kOr,  Identity::NaN,     true},
+    {Partial::MinNum,  "arith.minnumf",  "",            kAnd, kAnd, Identity::NaN,     true},
     {Partial::UMax,    "",               "arith.maxui", kOr,  kOr,  Identity::Zero,    true},
     {Partial::UMin,    "",               "arith.minui", kAnd, kAnd, Identity::AllOnes, true},
     {kAnd,             "",               "arith.andi",  kAnd, kAnd, Identity::AllOnes, true},
@@ -74,6 +76,8 @@ static APFloat getFloat(Identity identity,
     return APFloat::getZero(semantics, /*Negative=*/true);
   if (identity == Identity::One)
     return APFloat::getOne(semantics);
+  if (identity == Identity::NaN)
+    return APFloat::getQNaN(semantics);
   bool isNegative = identity == Identity::Lowest;
   return APFloat::semanticsHasInf(semantics)
              ? APFloat::getInf(semantics, isNegative)
@@ -91,6 +95,7 @@ static APInt getInteger(Identity identity, unsigned width) {
   case Identity::Highest:
     return APInt::getSignedMaxValue(width);
   case Identity::AllOnes:
+  case Identity::NaN:
     return APInt::getAllOnes(width);
   }
   llvm_unreachable("unknown identity");
@@ -101,8 +106,10 @@ TypedAttr mesh::getIdentity(Partial kind, Type element) {
   if (!row || !isDefinedOn(kind, element))
     return {};
   if (auto type = dyn_cast<FloatType>(element)) {
-    // A format of exponents alone has neither a zero nor a sign.
-    if (!APFloat::semanticsHasZero(type.getFloatSemantics()))
+    // Some narrow formats lack a zero and a sign, and some a NaN.
+    if (!APFloat::semanticsHasZero(type.getFloatSemantics()) ||
+        (row->identity == Identity::NaN &&
+         !APFloat::semanticsHasNaN(type.getFloatSemantics())))
       return {};
     return FloatAttr::get(type,
                           getFloat(row->identity, type.getFloatSemantics()));
