@@ -32,12 +32,13 @@ test: build
 test-open-mpi: build
 	"$(BIN)/python" tools/open_mpi.py
 
-lint: configure
+# mypy and import-linter read the generated modules and stubs.
+lint: build
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
-	cmake --build build --target MeshIncGen
 	"$(BIN)/python" tools/tidy.py $(BASE)
 
 bench: build

@@ -71,6 +71,12 @@ file(MAKE_DIRECTORY "${stubs}")
 file(CREATE_LINK ../../../../bin/mesh-opt "${stubs}/mesh-opt" SYMBOLIC)
 
 # Links, so that an edit to the Python source needs no build.
+file(GLOB links "${package_dir}/*")
+foreach(link IN LISTS links)
+  if(NOT EXISTS "${link}")
+    file(REMOVE "${link}")
+  endif()
+endforeach()
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/meshir" meshir/*)
 list(REMOVE_ITEM modules mlir __pycache__)
 foreach(module IN LISTS modules)

@@ -37,9 +37,10 @@ from meshir._ir.unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_un
 from meshir._jit import Jitted, jit
 from meshir._ops.tracer import Tracer
 from meshir._program.program import Program
-from meshir._runtime.array import ShardedArray, device_put
+from meshir._runtime.array import ShardedArray
 from meshir._runtime.array import _restore as _restore
 from meshir._runtime.executable import Executable
+from meshir._runtime.transfer import device_put
 
 if TYPE_CHECKING:
     from meshir._display.report import Collective, Report

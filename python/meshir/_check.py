@@ -54,7 +54,7 @@ def _widened_copy(leaf: Any) -> Any:
     return array.astype(widened(as_dtype(array.dtype)))
 
 
-def check(f: Jitted, *args: Any, tol: float | None = None, **kwargs: Any) -> float:
+def check(f: Jitted[...], *args: Any, tol: float | None = None, **kwargs: Any) -> float:
     """Runs the jitted `f`, and again on NumPy with narrow floats widened to float32.
 
     Returns the largest error relative to the reference's largest finite magnitude, and raises

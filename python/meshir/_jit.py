@@ -7,20 +7,21 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, overload
 
 import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.keys import exact_key, is_hashable
-from meshir._core.mesh import Mesh, PartitionSpec, as_tuple
+from meshir._core.mesh import Mesh, PartitionSpec, Specs, as_tuple
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import ShapedArray
 from meshir._frontends.numpy import constrain, typeof
+from meshir._ir.attributes import MESH_SYMBOL
 from meshir._ops import calls
-from meshir._ops.context import MESH_SYMBOL, active_reference, active_trace
+from meshir._ops.constants import as_constant
+from meshir._ops.context import active_reference, active_trace
 from meshir._ops.function import Parameter, Traced, trace_function
-from meshir._ops.primitives import as_constant
 from meshir._ops.tracer import is_weak
 from meshir._program.program import Program
 from meshir._runtime.array import ShardedArray
@@ -75,7 +76,7 @@ def _leaf_key(leaf: Any) -> Any:
     return kind, typeof(leaf)
 
 
-def _checked_specs(specs: Any, name: str) -> Any:
+def _checked_specs(specs: Specs, name: str) -> Specs:
     """A copy, which later changes to `specs` do not reach."""
     leaves, structure = flatten(specs)
     for spec in leaves:
@@ -84,20 +85,24 @@ def _checked_specs(specs: Any, name: str) -> Any:
     return unflatten(structure, leaves)
 
 
-class Jitted:
+_Parameters = ParamSpec("_Parameters")
+_Rest = ParamSpec("_Rest")
+
+
+class Jitted(Generic[_Parameters]):
     """What `jit` returns. A call gives `ShardedArray`s, nested as the function's result is."""
 
     def __init__(
         self,
-        function: Callable[..., Any],
+        function: Callable[_Parameters, object],
         mesh: Mesh,
-        in_specs: Any,
-        out_specs: Any,
+        in_specs: Specs,
+        out_specs: Specs,
         static_argnames: tuple[str, ...],
         options: dict[str, Any],
     ) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._function: Callable[..., object] = function
         self._mesh = mesh
         self._in_specs = in_specs
         self._out_specs = out_specs
@@ -123,7 +128,17 @@ class Jitted:
     def __repr__(self) -> str:
         return f"<jit of {self._describe()} on {self._mesh}>"
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return self._signature
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: "Jitted[Concatenate[Any, _Rest]]", instance: object, owner: type | None = None
+    ) -> "Jitted[_Rest]": ...
+    def __get__(self, instance: object, owner: type | None = None) -> object:
         """A method closes over its instance, and is compiled for each one."""
         if self._positional[:1] not in (["self"], ["cls"]):
             return self
@@ -136,7 +151,7 @@ class Jitted:
         bound._signature, bound._positional = signature, self._positional[1:]
         return bound
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
         call = self._bind(args, kwargs)
         if (trace := active_trace()) is not None:
             body = self._inlined(call, trace.mesh)
@@ -150,7 +165,7 @@ class Jitted:
         values = executable(*call.leaves)
         return unflatten(traced.results, values if type(values) is tuple else (values,))
 
-    def trace(self, *args: Any, **kwargs: Any) -> Program:
+    def trace(self, *args: object, **kwargs: object) -> Program:
         """The global program for these arguments, any of which may be a `ShapedArray`."""
         return Program(self._trace(self._bind(args, kwargs))[0], **self._options)
 
@@ -297,16 +312,38 @@ class Jitted:
         return body
 
 
+@overload
 def jit(
-    fn: Callable[..., Any] | None = None,
+    fn: Callable[_Parameters, object],
     *,
     mesh: Mesh,
-    in_specs: Any = None,
-    out_specs: Any = None,
+    in_specs: Specs = None,
+    out_specs: Specs = None,
     static_argnames: str | Sequence[str] = (),
     implicit_collectives: bool = True,
     backend: str | None = None,
-) -> Any:
+) -> Jitted[_Parameters]: ...
+@overload
+def jit(
+    fn: None = None,
+    *,
+    mesh: Mesh,
+    in_specs: Specs = None,
+    out_specs: Specs = None,
+    static_argnames: str | Sequence[str] = (),
+    implicit_collectives: bool = True,
+    backend: str | None = None,
+) -> Callable[[Callable[_Parameters, object]], Jitted[_Parameters]]: ...
+def jit(
+    fn: Callable[..., object] | None = None,
+    *,
+    mesh: Mesh,
+    in_specs: Specs = None,
+    out_specs: Specs = None,
+    static_argnames: str | Sequence[str] = (),
+    implicit_collectives: bool = True,
+    backend: str | None = None,
+) -> object:
     """Makes a NumPy function run on the devices of `mesh`. Without `fn`, a decorator.
 
     `in_specs` has an entry for each argument that is not static. A spec covers every array
@@ -319,7 +356,7 @@ def jit(
     out_specs = _checked_specs(out_specs, "out_specs")
     options = {"implicit_collectives": implicit_collectives, "backend": backend}
 
-    def decorate(function: Callable[..., Any]) -> Jitted:
+    def decorate(function: Callable[_Parameters, object]) -> Jitted[_Parameters]:
         if not callable(function):
             raise Error(f"jit takes a function, not {function!r}")
         return Jitted(function, mesh, in_specs, out_specs, as_tuple(static_argnames or ()), options)

@@ -82,6 +82,10 @@ def arrays():
             if target != source:
                 np.testing.assert_array_equal(moved.shards[0], on_threads.shards[RANK])
             np.testing.assert_array_equal(moved, x)
+    line = mi.device_put(mi.device_put(x, mesh, P(1, unreduced=0)), Mesh(4), P(None, 0))
+    np.testing.assert_array_equal(line.shards[0], x[:, 2 * RANK : 2 * RANK + 2])
+    local = mi.device_put(line, Mesh(3), P(0), backend="threads")
+    np.testing.assert_array_equal(local, x)
     own = mi.ShardedArray.from_shards([np.array([RANK])], mesh, P((0, 1)), (4,))
     with ThreadPoolExecutor(3) as pool:
         for whole in pool.map(np.asarray, [own] * 9):

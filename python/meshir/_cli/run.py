@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _check_usage(options, backend)
         # Start MPI before anything can fail: others would wait forever for a rank that never does.
         world = start_mpi() if backend == "mpi" else None
-        _run(options, backend, is_first=world is None or world.rank == 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _run(options, backend, is_first=world is None or world.rank == 0)
     except _UsageError as error:
         parser.error(error.message)
     except Error as error:
@@ -74,6 +77,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if world:
         world.exit_reason = message
     return 1
+
+
+def _show_warning(message: Warning | str, *args: object, **kwargs: object) -> None:
+    sys.stderr.write(f"mesh-run: warning: {message}\n")
 
 
 def _make_parser() -> argparse.ArgumentParser:
@@ -161,7 +168,7 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
     _check_count("--input", options.input, signature.name, "argument", len(signature.arguments))
     _check_count("--output", options.output, signature.name, "result", len(signature.results))
     inputs = _find_inputs(options.input, signature)
-    executable._check_memory()
+    executable._launcher.check_memory()
     if backend == "threads":
         # Devices whose blocks interleave would each pass over the whole file.
         inputs = [array[whole(array.shape)] for array in inputs]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from types import FrameType
 
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
@@ -15,6 +16,15 @@ def user_frame() -> FrameType | None:
     while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
         frame = frame.f_back
     return frame
+
+
+def warn(message: str) -> None:
+    """Issues a `UserWarning` at the user's line."""
+    frame: FrameType | None = sys._getframe()
+    user, level = user_frame(), 1
+    while frame and frame is not user:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def manual_page(page: str) -> str:

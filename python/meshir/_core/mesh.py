@@ -3,9 +3,9 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -146,6 +146,9 @@ class PartitionSpec:
 
 P = PartitionSpec
 
+# A spec, or dicts, lists and tuples of them. A spec covers every array below it.
+Specs: TypeAlias = "PartitionSpec | Sequence[Specs] | Mapping[Any, Specs] | None"
+
 
 class Layout(NamedTuple):
     """A spec in axis numbers, with one entry of `split` for each dimension."""
@@ -193,3 +196,7 @@ def spec_of(mesh: Mesh, layout: Layout) -> PartitionSpec:
         for axes in (*layout.split, layout.unreduced, layout.reduced)
     )
     return PartitionSpec(*dims, unreduced=unreduced, reduced=reduced)
+
+
+def group_size(mesh: Mesh, axes: Sequence[int]) -> int:
+    return math.prod(mesh.shape[axis] for axis in axes)

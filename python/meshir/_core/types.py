@@ -14,6 +14,11 @@ from meshir._core.mesh import Axis, PartitionSpec, as_axes, as_tuple, is_integer
 MAX_RANK = 32
 
 DType = np.dtype[Any]
+Shape = tuple[int, ...]
+# One value: Python's, NumPy's, or an array of rank 0.
+Number = float | np.generic | np.ndarray
+
+BOOL, INT64, UINT64, FLOAT32 = map(np.dtype, ("bool", "int64", "uint64", "float32"))
 
 _FLOATS = [np.dtype(f"f{size}") for size in (2, 4, 8)]
 _INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
@@ -151,3 +156,10 @@ class ShapedArray:
         if self.manual_type != INVARIANT:
             parts.append(repr(self.manual_type))
         return f"ShapedArray({', '.join(parts)})"
+
+
+def bounds_of(dtype: DType) -> tuple[float, float]:
+    """The least and the greatest value."""
+    if is_float(dtype):
+        return -np.inf, np.inf
+    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)

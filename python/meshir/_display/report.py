@@ -14,6 +14,7 @@ from meshir._core.mesh import Axis
 from meshir._display.displayable import Displayable, printable
 from meshir._ir.context import diagnostics, format_location, isolated
 from meshir._ir.entry import find_entry, symbols_of
+from meshir._ir.types import shape_of
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
@@ -36,6 +37,12 @@ class Collective:
     reason: str
 
 
+def _spell(type: ir.Type) -> str:
+    """Such as `8x?xf32`."""
+    element = type.element_type if isinstance(type, ir.RankedTensorType) else type
+    return "".join(f"{'?' if size is None else size}x" for size in shape_of(type)) + str(element)
+
+
 def _describe(
     op: ir.Operation, clusters: dict[str, ir.Operation], moved: int, trips: int | None
 ) -> Collective:
@@ -47,7 +54,7 @@ def _describe(
     return Collective(
         op=op.name.removeprefix("mesh."),
         axes=tuple(axes),
-        operand=str(op.operands[0].type).removeprefix("tensor<").removesuffix(">"),
+        operand=_spell(op.operands[0].type),
         bytes=moved,
         trips=trips,
         location=format_location(op.location),

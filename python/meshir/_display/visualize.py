@@ -15,8 +15,8 @@ from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec, layout_of
 from meshir._core.types import ShapedArray, format_type
 from meshir._display.displayable import Displayable, printable
-from meshir._runtime.array import ShardedArray, placement_of
-from meshir._runtime.placement import Axes, Placement, count
+from meshir._runtime.array import ShardedArray
+from meshir._runtime.placement import Axes, Placement, count, placement_of
 
 # Past these numbers, the middle is left out.
 _MAX_BLOCKS = 8

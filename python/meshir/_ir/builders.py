@@ -8,7 +8,9 @@ from typing import Any
 
 from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec, as_tuple, axis_number, is_integer, layout_of
-from meshir._ir.context import caller_location, diagnostics
+from meshir._core.types import as_dtype
+from meshir._ir.context import caller_location, diagnostics, isolated
+from meshir._ir.types import element_type
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
@@ -151,6 +153,7 @@ def emit(
     return op
 
 
+@isolated
 def verify(op: Any) -> None:
     with diagnostics(op.context, f"cannot build {op.operation.name}"):
         _meshir.verify_all(op)
@@ -259,9 +262,6 @@ def collective(
 
 def _with_elements(type: ir.RankedTensorType, element: Any) -> ir.Type:
     if not isinstance(element, ir.Type):
-        from meshir._core.types import as_dtype
-        from meshir._ir.types import element_type
-
         element = element_type(as_dtype(element))
     if element.context is not type.context:
         raise Error(f"the type {element} belongs to another program; make it in this one")

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
-from meshir._core.errors import ProgramError, user_frame
+from meshir._core.errors import ProgramError, user_frame, warn
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
@@ -23,7 +23,7 @@ def isolated(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, 
 
     @functools.wraps(function)
     def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
-        return _meshir.call_isolated(functools.partial(function, *args, **kwargs))
+        return cast(_Result, _meshir.call_isolated(functools.partial(function, *args, **kwargs)))
 
     return call
 
@@ -64,15 +64,16 @@ def format_location(location: ir.Location) -> str:
     return ""
 
 
-def _message_of(diagnostic: Any) -> str:
+def _message_of(diagnostic: ir.Diagnostic | ir.DiagnosticInfo) -> str:
     try:
         return _UNKNOWN_DIALECT_ADVICE.sub("Lower that dialect away first", diagnostic.message)
     except RuntimeError:  # The bindings cannot decode it.
         return "a name here is not UTF-8; mesh-opt prints the whole message"
 
 
-def _format_diagnostic(diagnostic: Any, severity: str = "error") -> str:
-    """Formats an `ir.Diagnostic` or an `ir.DiagnosticInfo` with its notes."""
+def _format_diagnostic(
+    diagnostic: ir.Diagnostic | ir.DiagnosticInfo, severity: str = "error"
+) -> str:
     parts = (format_location(diagnostic.location), severity, _message_of(diagnostic))
     notes = [
         _format_diagnostic(note, "note")
@@ -86,14 +87,17 @@ def _format_diagnostic(diagnostic: Any, severity: str = "error") -> str:
 def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
     """Raises one `ProgramError`, headed by `failure`, with all errors emitted in the block.
 
-    Remarks and warnings are dropped. An exception that the block raises after an error was
-    emitted is taken to be its consequence, and is replaced.
+    Warnings become Python's, and remarks are dropped. An exception that the block raises after
+    an error was emitted is taken to be its consequence, and is replaced.
     """
     errors: list[str] = []
+    cautions: list[str] = []
 
     def collect(diagnostic: ir.Diagnostic) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
             errors.append(_format_diagnostic(diagnostic))
+        elif diagnostic.severity == ir.DiagnosticSeverity.WARNING:
+            cautions.append(_format_diagnostic(diagnostic, ""))
         return True
 
     handler = context.attach_diagnostic_handler(collect)
@@ -107,6 +111,8 @@ def diagnostics(context: ir.Context, failure: str) -> Iterator[None]:
             raise
     finally:
         handler.detach()
+    for caution in dict.fromkeys(cautions):
+        warn(caution)
     if errors:
         raise ProgramError("\n".join([f"{failure}:", *dict.fromkeys(errors)])) from None
 

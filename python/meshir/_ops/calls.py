@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from meshir._core.keys import exact_key, is_hashable
+from meshir._core.mesh import PartitionSpec
 from meshir._core.tree import Structure, flatten, unflatten
+from meshir._core.types import DType
 from meshir._ops.context import Scope, Trace, current_trace
 from meshir._ops.tracer import Tracer
 from meshir.mlir import ir
@@ -37,9 +39,9 @@ class _Result(NamedTuple):
     """The type of a traced result."""
 
     shape: tuple[int, ...]
-    dtype: Any
+    dtype: DType
     weak: bool
-    spec: Any
+    spec: PartitionSpec | None
 
 
 class Callee:
@@ -69,11 +71,8 @@ class Callee:
                 for x in leaves
             ]
             results, self._structure = flatten(function(arguments))
-            values = [x.value for x in results if isinstance(x, Tracer)]
-            trace.emit("func.return", values)
+            trace.end_function(self._op, [x.value for x in results if isinstance(x, Tracer)])
         self._results = [_describe(x) if isinstance(x, Tracer) else _own(x) for x in results]
-        type = ir.FunctionType.get([x.type for x in self._body.arguments], self._result_types())
-        self._op.attributes["function_type"] = ir.TypeAttr.get(type)
 
     def call(self, leaves: list[Any]) -> Any:
         captured = [x for x, _ in self._captures.values()]

@@ -1,9 +1,9 @@
-"""What NumPy's ufuncs do to one element, where that is more than one op."""
+"""Functions of one element that take more than one op. They are defined on all inputs."""
 
 import numpy as np
 
-from meshir._core.types import is_float
-from meshir._ops.scalar import BOOL, Scalar
+from meshir._core.types import BOOL, is_float
+from meshir._ops.scalar import Scalar
 
 
 def add(a: Scalar, b: Scalar) -> Scalar:
@@ -24,7 +24,7 @@ def minimum(a: Scalar, b: Scalar) -> Scalar:
 
 def absolute(a: Scalar) -> Scalar:
     if is_float(a.dtype):
-        return a.apply("math.absf")
+        return a.math("absf")
     return a.maximum(-a) if a.dtype.kind == "i" else a
 
 
@@ -55,7 +55,7 @@ def remainder(a: Scalar, b: Scalar) -> Scalar:
     if a.dtype.kind == "u":
         return rest
     rest = _rounds_up(rest, b).select(rest + b, rest)
-    return rest.apply("math.copysign", b) if is_float(a.dtype) else rest
+    return rest.math("copysign", b) if is_float(a.dtype) else rest
 
 
 def floor_divide(a: Scalar, b: Scalar) -> Scalar:
@@ -63,9 +63,9 @@ def floor_divide(a: Scalar, b: Scalar) -> Scalar:
         # floor(a / b) would be off by one where the quotient rounds up to an integer.
         rest, ratio = a % b, a / b
         quotient = (a - rest) / b - _rounds_up(rest, b).cast(a.dtype)
-        floor = quotient.apply("math.floor")
+        floor = quotient.math("floor")
         nearest = (quotient - floor > 0.5).select(floor + 1, floor)
-        return (b == 0).select(ratio, nearest.apply("math.copysign", ratio))
+        return (b == 0).select(ratio, nearest.math("copysign", ratio))
     divisor = _divisor(a, b)
     quotient = a / divisor
     if a.dtype.kind == "i":
@@ -83,7 +83,7 @@ def power_by(a: Scalar, exponent: int) -> Scalar:
 
 def power(a: Scalar, b: Scalar) -> Scalar:
     if is_float(a.dtype):
-        return a.apply("math.powf", b)
+        return a.math("powf", b)
     result, square = a.like(1), a
     for bit in range(8 * a.dtype.itemsize):
         result = (b & (1 << bit) != 0).select(result * square, result)
@@ -116,7 +116,7 @@ def right_shift(a: Scalar, b: Scalar) -> Scalar:
 
 def logaddexp(a: Scalar, b: Scalar) -> Scalar:
     gap = (a == b).select(0, -absolute(a - b))  # Equal infinities have no difference.
-    return a.maximum(b) + gap.apply("math.exp").apply("math.log1p")
+    return a.maximum(b) + gap.math("exp").math("log1p")
 
 
 def is_inf(a: Scalar) -> Scalar:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from meshir._core.mesh import Axis, Layout, PartitionSpec, axis_label, layout_of, spec_of
 from meshir._core.types import ManualAxisType
+from meshir._ir.context import isolated
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs._meshir import ManualState, ManualTracker
 
@@ -76,6 +77,7 @@ class Region:
         )
         return spec_of(mesh, Layout(tuple(dims), unreduced, reduced))
 
+    @isolated
     def states(self, value: ir.Value) -> States:
         return {axis: tracker.get(value) for axis, tracker in self._trackers.items()}
 

@@ -3,49 +3,41 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from meshir._core.types import DType, is_float, widened
+from meshir._core.types import BOOL, FLOAT32, INT64, DType, Number, is_float, widened
+from meshir._ir import attributes as attrs
+from meshir._ir.attributes import Attributes, Comparison
 from meshir._ir.types import element_type
 from meshir._ops.context import current_trace
+from meshir._ops.tracer import Tracer
 from meshir.mlir import ir
 
-BOOL, INT64, UINT64, FLOAT32 = map(np.dtype, ("bool", "int64", "uint64", "float32"))
-
-# The numbers of arith's predicates, for floats, signed and unsigned integers.
-_PREDICATES = {
-    "==": (1, 0, 0),
-    "!=": (13, 1, 1),
-    "<": (4, 2, 6),
-    "<=": (5, 3, 7),
-    ">": (2, 4, 8),
-    ">=": (3, 5, 9),
-}
+_Operator = Callable[["Scalar", "Scalar | Number"], "Scalar"]
 
 
-def _by_kind(dtype: DType, floating: Any, signed: Any, unsigned: Any) -> Any:
+def _by_kind(dtype: DType, floating: str, signed: str, unsigned: str) -> str:
     return floating if is_float(dtype) else signed if dtype.kind == "i" else unsigned
 
 
-def _arith(floating: str, signed: str, unsigned: str = "") -> Callable[..., "Scalar"]:
-    def method(self: "Scalar", other: Any) -> "Scalar":
+def _arith(floating: str, signed: str, unsigned: str = "") -> _Operator:
+    def method(self: "Scalar", other: "Scalar | Number") -> "Scalar":
         name = _by_kind(self.dtype, floating, signed, unsigned or signed)
-        return self.apply(f"arith.{name}", other)
+        return self._apply(f"arith.{name}", other)
 
     return method
 
 
-def _comparison(symbol: str) -> Callable[..., "Scalar"]:
-    def method(self: "Scalar", other: Any) -> "Scalar":
-        number = _by_kind(self.dtype, *_PREDICATES[symbol])
-        predicate = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), number)
+def _comparison(symbol: Comparison) -> _Operator:
+    def method(self: "Scalar", other: "Scalar | Number") -> "Scalar":
+        predicate = current_trace().cached(attrs.predicate, symbol, self.dtype)
         name = "arith.cmpf" if is_float(self.dtype) else "arith.cmpi"
         return _emit(name, [self.value, self.like(other).value], BOOL, {"predicate": predicate})
 
     return method
 
 
-def _emit(name: str, operands: list[ir.Value], dtype: DType, attributes: Any = None) -> "Scalar":
+def _emit(
+    name: str, operands: list[ir.Value], dtype: DType, attributes: Attributes | None = None
+) -> "Scalar":
     trace = current_trace()
     type = trace.cached(element_type, dtype)
     return Scalar(trace.emit(name, operands, [type], attributes).result, dtype)
@@ -64,16 +56,19 @@ class Scalar:
         self.dtype = dtype
 
     @staticmethod
-    def constant(number: Any, dtype: DType) -> "Scalar":
+    def constant(number: Number, dtype: DType) -> "Scalar":
         type = current_trace().cached(element_type, dtype)
-        if is_float(dtype):
-            value = ir.FloatAttr.get(type, float(number))
-        elif dtype == BOOL:
-            value = ir.BoolAttr.get(bool(number))
-        else:
-            half = 1 << 8 * dtype.itemsize - 1
-            value = ir.IntegerAttr.get(type, (int(number) + half) % (2 * half) - half)
-        return _emit("arith.constant", [], dtype, {"value": value})
+        return _emit("arith.constant", [], dtype, {"value": attrs.number(number, dtype, type)})
+
+    @staticmethod
+    def of(x: Tracer) -> "Scalar":
+        """The element of a tensor of rank 0."""
+        return Scalar.extract(x.value, x.dtype)
+
+    @staticmethod
+    def position(dimension: int) -> "Scalar":
+        """Where the element that is being computed lies along `dimension`, as an int64."""
+        return Scalar.from_index(loop_index(dimension))
 
     @staticmethod
     def from_index(index: ir.Value) -> "Scalar":
@@ -87,19 +82,28 @@ class Scalar:
         operand = self.cast(INT64).value
         return current_trace().emit("arith.index_cast", [operand], [ir.IndexType.get()]).result
 
-    def like(self, other: Any) -> "Scalar":
+    def like(self, other: "Scalar | Number") -> "Scalar":
         return other if isinstance(other, Scalar) else Scalar.constant(other, self.dtype)
 
-    def apply(self, name: str, *others: Any) -> "Scalar":
+    def _apply(self, name: str, *others: "Scalar | Number") -> "Scalar":
         """The op `name`, whose operands and result all have this type."""
         return _emit(name, [self.value, *[self.like(x).value for x in others]], self.dtype)
+
+    def math(self, name: str, *others: "Scalar | Number") -> "Scalar":
+        """The function of floats that the math dialect calls `name`."""
+        return self._apply(f"math.{name}", *others)
+
+    def bitcast(self, dtype: DType) -> "Scalar":
+        """The same bits as `dtype`, which has their width."""
+        return _emit("arith.bitcast", [self.value], dtype)
 
     def require(self, message: str) -> None:
         """Fails the run unless this is true."""
         current_trace().emit("cf.assert", [self.value], [], {"msg": ir.StringAttr.get(message)})
 
-    def select(self, if_true: Any, if_false: Any) -> "Scalar":
+    def select(self, if_true: "Scalar | Number", if_false: "Scalar | Number") -> "Scalar":
         model = if_true if isinstance(if_true, Scalar) else if_false
+        assert isinstance(model, Scalar), "one side must give the type"
         operands = [self.value, model.like(if_true).value, model.like(if_false).value]
         return _emit("arith.select", operands, model.dtype)
 
@@ -128,11 +132,11 @@ class Scalar:
         """The low 64 bits of the integer part. Out of range, `fptosi` alone would be poison."""
         wide = self.cast(widened(self.dtype))
         wrapped = (wide >= 2.0**63).select(wide - 2.0**64, wide)
-        fits = wrapped.apply("math.absf") < 2.0**63
+        fits = wrapped.math("absf") < 2.0**63
         return _emit("arith.fptosi", [fits.select(wrapped, -(2.0**63)).value], INT64)
 
     def __neg__(self) -> "Scalar":
-        return self.apply("arith.negf") if is_float(self.dtype) else self.like(0) - self
+        return self._apply("arith.negf") if is_float(self.dtype) else self.like(0) - self
 
     def __invert__(self) -> "Scalar":
         return self ^ -1
@@ -155,15 +159,18 @@ class Scalar:
     __gt__, __ge__ = _comparison(">"), _comparison(">=")
 
 
+Kernel = Callable[..., Scalar]
+Combiner = Callable[[Scalar, Scalar], Scalar]
+
+
 def loop_index(dimension: int) -> ir.Value:
     """The position along a loop of the enclosing linalg op."""
-    dim = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), dimension)
+    dim = attrs.i64(dimension)
     return current_trace().emit("linalg.index", [], [ir.IndexType.get()], {"dim": dim}).result
 
 
 def index_constant(number: int) -> ir.Value:
-    type = ir.IndexType.get()
-    value = ir.IntegerAttr.get(type, number)
+    type, value = ir.IndexType.get(), attrs.index(number)
     return current_trace().emit("arith.constant", [], [type], {"value": value}).result
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from meshir._core.errors import PACKAGE_FOLDER, Error
 from meshir._core.types import ShapedArray
+from meshir._ir import attributes as attrs
 from meshir._ir.builders import Cluster, as_name, as_value, check_open, emit, is_closed, items
 from meshir._ir.context import caller_location, new_context
 from meshir._ir.types import tensor_type
@@ -26,10 +27,8 @@ def _port(type: Any, mesh: Any) -> tuple[ir.Type, ir.DictAttr]:
         return type, ir.DictAttr.get()
     if not isinstance(type, ShapedArray):
         raise Error(f"a type is an ir.Type or a ShapedArray, not {type!r}")
-    attributes = {"mesh.unsigned": ir.UnitAttr.get()} if type.dtype.kind == "u" else {}
-    if type.spec is not None:
-        attributes["mesh.sharding"] = Cluster(mesh).sharding(type.spec, type.ndim)
-    return tensor_type(type.shape, type.dtype), ir.DictAttr.get(attributes)
+    sharding = None if type.spec is None else Cluster(mesh).sharding(type.spec, type.ndim)
+    return tensor_type(type.shape, type.dtype), attrs.port(type.dtype, sharding)
 
 
 class FunctionBuilder:

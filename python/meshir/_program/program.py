@@ -10,10 +10,10 @@ from meshir._core.errors import Error
 from meshir._core.files import replacing
 from meshir._ir.context import clone_module, diagnostics, isolated, new_context
 from meshir._ir.entry import extract_entry, has_alternatives
+from meshir._ir.passes import partition, run_pipeline
 from meshir._ir.subprograms import subprograms
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
-from meshir.mlir.passmanager import PassManager
 
 if TYPE_CHECKING:
     from meshir._display.report import Report
@@ -98,24 +98,15 @@ class Program:
         """Runs a pipeline such as `"mesh-simplify,cse"`, with or without `builtin.module(...)`."""
         if not isinstance(pipeline, str):
             raise Error(f"a pipeline is a string such as 'mesh-simplify,cse', not {pipeline!r}")
-        anchored = pipeline.strip()
-        if not anchored.startswith("builtin.module"):
-            anchored = f"builtin.module({anchored})"
-        try:
-            manager = PassManager.parse(anchored, context=self._module.context)
-        except (TypeError, ValueError) as error:
-            raise Error(f"bad pipeline {pipeline!r}: {str(error).strip()}") from None
-        # Passes assume valid input, and the user may have edited the module.
-        self.verify()
-        module = clone_module(self._module)
-        with diagnostics(module.context, f"{pipeline} failed"):
-            manager.run(module.operation)
-        return self._with_module(module)
+        copy = self._valid_copy()
+        run_pipeline(copy.module, pipeline, f"{pipeline} failed")
+        return copy
 
     def partition(self) -> "Program":
         """Turns global functions into per-device ones: propagates, partitions and simplifies."""
-        options = "" if self._implicit_collectives else "{implicit-collectives=false}"
-        return self.run_passes(f"mesh-spmd{options}")
+        copy = self._valid_copy()
+        partition(copy.module, self._implicit_collectives)
+        return copy
 
     def report(self, entry: str | None = None) -> "Report":
         """What one run of the function `entry` costs each device."""
@@ -142,6 +133,12 @@ class Program:
             pending += reversed(
                 [child.operation for region in regions for block in region for child in block]
             )
+
+    @isolated
+    def _valid_copy(self) -> "Program":
+        # Passes assume valid input, and the user may have edited the module.
+        self.verify()
+        return self._with_module(clone_module(self._module))
 
     def _with_module(self, module: ir.Module) -> "Program":
         return Program(

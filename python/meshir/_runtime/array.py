@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.mesh import Layout, Mesh, PartitionSpec, layout_of
-from meshir._core.tree import broadcast_specs, flatten, paths, unflatten
+from meshir._core.mesh import Mesh, PartitionSpec, layout_of
 from meshir._core.types import DType, ShapedArray, as_dtype, format_type, widened
 from meshir._runtime.backend import Devices, find_devices, name_step
-from meshir._runtime.blocks import allocate, as_buffer, assemble, pad, place, view_buffer
+from meshir._runtime.blocks import allocate, as_buffer, assemble, pad, view_buffer
 from meshir._runtime.placement import (
     Placement,
     Region,
-    axes_of,
     chunks,
     extent,
     overlap,
+    placement_of,
     whole,
     within,
 )
@@ -59,14 +58,14 @@ class ShardedArray:
         backend: str | None = None,
     ) -> "ShardedArray":
         """Copies the unpadded shards of this process's devices, given in ascending order."""
-        devices = _find_devices(mesh, backend)
+        devices = devices_of(mesh, backend)
         arrays = [as_numpy(shard, "a shard") for shard in shards] if np.iterable(shards) else []
         if len(arrays) != len(devices.local):
             raise Error(
                 f"this process has {len(devices.local)} of the devices of {mesh} and needs a "
                 f"shard for each, but got {len(arrays)}"
             )
-        placement = _placement_for(ShapedArray(shape, arrays[0].dtype), mesh, spec)
+        placement = placement_for(ShapedArray(shape, arrays[0].dtype), mesh, spec)
         buffers: dict[int, np.ndarray] = {}
         for device, shard in zip(devices.local, arrays, strict=True):
             expected = extent(placement.region(device)), placement.dtype
@@ -110,8 +109,7 @@ class ShardedArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a ShardedArray cannot be assembled without a copy; use .shards")
-        world = self._devices.world
-        array = fetch(self, [whole(self.shape)] * (world.size if world else 1))
+        array = read(self, whole(self.shape))
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def __bool__(self) -> bool:
@@ -184,54 +182,6 @@ def _restore(
     return ShardedArray.from_shards(shards, mesh, spec, shape, backend=backend)
 
 
-def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> Any:
-    """Copies `x` to the devices of `mesh`. Only the blocks of this process's devices are read.
-
-    `x` is an array, or dicts, lists and tuples of them, where a spec covers every array below it.
-    Under one spec, a list or tuple that NumPy would stack is one array.
-    Along an unreduced axis, coordinate 0 gets the value and the others get zeros.
-    """
-    devices = _find_devices(mesh, backend)
-    leaves, structure = flatten(x)
-    if not _is_tree(x, leaves, spec):
-        return _put(x, mesh, spec, devices)
-    specs, arrays = broadcast_specs(spec, structure, "spec"), []
-    for path, leaf, own_spec in zip(paths(structure, "x"), leaves, specs, strict=True):
-        try:
-            arrays.append(_put(leaf, mesh, own_spec, devices))
-        except Error as error:
-            raise type(error)(f"{path}: {error.message}") from None
-    return unflatten(structure, arrays)
-
-
-def _is_tree(x: Any, leaves: list[Any], spec: Any) -> bool:
-    if not isinstance(x, list | tuple):
-        return isinstance(x, dict)
-    if isinstance(spec, list | tuple):
-        return True
-    return any(hasattr(leaf, "shape") for leaf in leaves) and _stacked_shape(x) is None
-
-
-def _stacked_shape(x: Any) -> tuple[int, ...] | None:
-    """The shape that NumPy would give `x`, if any. This reads no data."""
-    if x is None or isinstance(x, dict):
-        return None
-    if not isinstance(x, list | tuple):
-        return np.shape(x)
-    shape, *others = set(map(_stacked_shape, x)) or {()}
-    return None if shape is None or others else (len(x), *shape)
-
-
-def _put(x: Any, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
-    source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
-    placement = _placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
-    if isinstance(source, ShardedArray):
-        buffers = move(source, placement, devices)
-    else:
-        buffers = place(source.__getitem__, placement, devices.local, copy=True)
-    return wrap(buffers, placement, devices, mesh, spec)
-
-
 def wrap(
     buffers: Buffers, placement: Placement, devices: Devices, mesh: Mesh, spec: PartitionSpec
 ) -> ShardedArray:
@@ -252,22 +202,14 @@ def as_numpy(value: Any, what: str) -> np.ndarray:
         raise Error(f"{what} is not an array: {error}") from None
 
 
-def placement_of(
-    shape: tuple[int, ...], dtype: DType, mesh: Mesh, layout: Layout, kind: str = "sum"
-) -> Placement:
-    split = tuple(axes_of(mesh.shape, axes) for axes in layout.split)
-    partial = axes_of(mesh.shape, sorted(layout.unreduced))
-    return Placement(shape, dtype, mesh.size or 0, split, partial, kind if partial else "sum")
-
-
-def _placement_for(type: ShapedArray, mesh: Mesh, spec: PartitionSpec) -> Placement:
+def placement_for(type: ShapedArray, mesh: Mesh, spec: PartitionSpec) -> Placement:
     if None in type.shape:
         raise Error(f"an array has no dynamic sizes, but its shape is given as {type.shape}")
     layout = layout_of(mesh, spec, type.ndim, format_type(type.shape, type.dtype))
     return placement_of(type.shape, type.dtype, mesh, layout)
 
 
-def _find_devices(mesh: Mesh, backend: str | None) -> Devices:
+def devices_of(mesh: Mesh, backend: str | None) -> Devices:
     if not isinstance(mesh, Mesh):
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
     if mesh.size is None:
@@ -275,21 +217,13 @@ def _find_devices(mesh: Mesh, backend: str | None) -> Devices:
     return find_devices(backend, mesh.size)
 
 
-def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers:
-    """The buffers that hold `array` in `placement`: its own, if it is there already."""
-    if array._placement == placement and array._devices == devices:
-        return array._buffers
-    if devices.world is None:
-        return place(np.asarray(array).__getitem__, placement, devices.local)
-    ranks = range(placement.num_devices) if array._devices.world else devices.local
-    nothing = whole([0] * array.ndim)
-    block = fetch(
-        array, [placement.region(r) if placement.is_first_term(r) else nothing for r in ranks]
-    )
-    return place(lambda _: block, placement, devices.local)
+def read(array: ShardedArray, region: Region) -> np.ndarray:
+    """A copy of the elements in `region`. Under MPI all ranks ask for the same."""
+    world = array._devices.world
+    return _fetch(array, [region] * (world.size if world else 1))
 
 
-def fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
+def _fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
     """This process's entry of `regions`, which has one for each process that holds the array."""
     placement, world = array._placement, array._devices.world
 
@@ -316,7 +250,7 @@ def stream(array: ShardedArray, limit: int) -> Iterator[np.ndarray]:
     """Row-major runs of at most `limit` elements. Under MPI only rank 0's have any."""
     world = array._devices.world
     for chunk in chunks(array.shape, limit):
-        yield fetch(array, [chunk] + [whole([0] * array.ndim)] * (world.size - 1 if world else 0))
+        yield _fetch(array, [chunk] + [whole([0] * array.ndim)] * (world.size - 1 if world else 0))
 
 
 def _outgoing(array: ShardedArray, rank: int, regions: Sequence[Region]) -> dict[int, np.ndarray]:

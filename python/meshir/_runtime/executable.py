@@ -1,25 +1,24 @@
 """Calls compiled programs."""
 
-import math
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from meshir._core.errors import DeadlockError, Error, OutOfMemoryError, ProgramError
+from meshir._core.errors import Error
 from meshir._core.mesh import Layout, Mesh, PartitionSpec
 from meshir._core.types import DType, format_type, is_float
-from meshir._ir.context import diagnostics, isolated
-from meshir._runtime.array import ShardedArray, as_numpy, move, placement_of, wrap
-from meshir._runtime.backend import find_devices, name_step
-from meshir._runtime.blocks import as_buffer, check_stackable, memory_limit, place, view_buffer
+from meshir._ir.context import isolated
+from meshir._runtime.array import ShardedArray, as_numpy, wrap
+from meshir._runtime.backend import find_devices
+from meshir._runtime.blocks import as_buffer, check_stackable, place, view_buffer
+from meshir._runtime.launcher import Launcher
 from meshir._runtime.npy import LazyArray
-from meshir._runtime.placement import Placement, count, whole
+from meshir._runtime.placement import Placement, count, placement_of, whole
 from meshir._runtime.signature import Port, read_signature
+from meshir._runtime.transfer import move
 from meshir.mlir import ir
-from meshir.mlir._mlir_libs import _meshir
-from meshir.mlir._mlir_libs._meshir import Buffers, Kernel
+from meshir.mlir._mlir_libs._meshir import Buffers
 
 
 class Executable:
@@ -36,17 +35,8 @@ class Executable:
         if not isinstance(module, ir.Module):
             raise Error("make an Executable with Program.compile")
         self._signature = read_signature(module, entry)
-        name = self._signature.name
         self._devices = find_devices(backend, self._signature.num_devices)
-        local, cpu = self._devices.local, os.environ.get("MESHIR_CPU", "")
-        with diagnostics(module.context, f"cannot compile @{name}"):
-            self._kernel = Kernel(module, name, local.start, len(local), cpu)
-        self._result_bytes = len(local) * sum(map(_static_bytes, self._signature.results))
-        if self._devices.world:
-            text = str(module)
-            types = ", ".join(map(_describe, self._signature.arguments))
-            self._step = name_step(f"calls @{name}({types})", name + text)
-            self._may_send = "mesh.send" in text
+        self._launcher = Launcher(module, self._signature, self._devices)
 
     def __call__(self, *args: Any) -> Any:
         """Runs on global arrays, and returns `ShardedArray`s."""
@@ -57,8 +47,8 @@ class Executable:
                 ".per_device(...) with one leading entry per device in each argument"
             )
         self._check_count(args)
-        self._check_memory()
-        results = self._run([self._place(i, arg) for i, arg in enumerate(args)])
+        self._launcher.check_memory()
+        results = self._launcher.run([self._place(i, arg) for i, arg in enumerate(args)])
         arrays = tuple(map(self._wrap, signature.results, results))
         return arrays[0] if len(arrays) == 1 else arrays
 
@@ -72,37 +62,9 @@ class Executable:
 
     def _call_per_device(self, args: Sequence[Any]) -> list[ShardedArray]:
         self._check_count(args)
-        self._check_memory()
-        results = self._run([self._unstack(i, arg) for i, arg in enumerate(args)])
+        self._launcher.check_memory()
+        results = self._launcher.run([self._unstack(i, arg) for i, arg in enumerate(args)])
         return list(map(self._stack, self._signature.results, results))
-
-    def _run(self, arguments: list[Buffers]) -> list[Buffers]:
-        world = self._devices.world
-        if world is None:
-            return self._launch(arguments, None)
-        with world.step(self._step):
-            results = self._launch(arguments, world.transport)
-            if self._may_send:
-                world.transport.drop_messages()
-            return results
-
-    def _launch(self, arguments: list[Buffers], transport: Any) -> list[Buffers]:
-        try:
-            return self._kernel.call(arguments, transport)
-        except _meshir.ProgramFault as fault:
-            raise ProgramError(str(fault)) from None
-        except _meshir.DeadlockFault as fault:
-            raise DeadlockError(str(fault)) from None
-        except _meshir.MemoryFault as fault:
-            raise OutOfMemoryError(str(fault)) from None
-
-    def _check_memory(self) -> None:
-        """The runtime would find out only when it has computed what comes before the results."""
-        if self._result_bytes > memory_limit():
-            raise OutOfMemoryError(
-                f"out of memory: the results of @{self._signature.name} take "
-                f"{self._result_bytes:,} bytes, but this process may use {memory_limit():,}"
-            )
 
     def _check_count(self, args: Sequence[Any]) -> None:
         expected = len(self._signature.arguments)
@@ -176,14 +138,6 @@ class Executable:
         placement = placement_of((*mesh.shape, *shape), port.dtype, mesh, layout)
         stacked = Buffers([entry[None] for entry in entries])
         return wrap(stacked, placement, self._devices, mesh, PartitionSpec(0))
-
-
-def _static_bytes(port: Port) -> int:
-    return math.prod(size or 0 for size in port.local_shape) * port.dtype.itemsize
-
-
-def _describe(port: Port) -> str:
-    return format_type(port.placement.shape if port.placement else port.local_shape, port.dtype)
 
 
 def check_type(what: str, array: Any, shape: tuple[Any, ...], dtype: DType) -> None:

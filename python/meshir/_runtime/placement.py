@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from meshir._core.mesh import Layout, Mesh
 from meshir._core.types import DType
 
 # A box in a global array: a slice with a start and a stop for each dimension.
@@ -105,3 +106,11 @@ class Placement(NamedTuple):
 
     def is_first_term(self, device: int) -> bool:
         return position(self.partial, device) == 0
+
+
+def placement_of(
+    shape: tuple[int, ...], dtype: DType, mesh: Mesh, layout: Layout, kind: str = "sum"
+) -> Placement:
+    split = tuple(axes_of(mesh.shape, axes) for axes in layout.split)
+    partial = axes_of(mesh.shape, sorted(layout.unreduced))
+    return Placement(shape, dtype, mesh.size or 0, split, partial, kind if partial else "sum")

@@ -8,8 +8,7 @@ from meshir._core.types import DType, check_limits
 from meshir._ir.context import format_location
 from meshir._ir.entry import attribute, find_entry, reachable_ops, symbol, symbols_of
 from meshir._ir.types import dtype_of, shape_of
-from meshir._runtime.array import placement_of
-from meshir._runtime.placement import Placement
+from meshir._runtime.placement import Placement, placement_of
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 

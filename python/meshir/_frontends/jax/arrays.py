@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from meshir._core.types import DType, is_float
+from meshir._core.types import DType, Shape, is_float
 from meshir._frontends import numpy as traced
-from meshir._ops.primitives import Shape, full, generic, iota, lift, reduce
+from meshir._frontends.numpy.operands import lift
+from meshir._ops.constants import full, iota
+from meshir._ops.reductions import reduce
+from meshir._ops.shapes import broadcast
 from meshir._ops.tracer import Tracer
 
 Rule = Callable[..., Any]
@@ -19,9 +22,7 @@ Rule = Callable[..., Any]
 def _broadcast_in_dim(x: Any, *, shape: Shape, broadcast_dimensions: Shape, **_: Any) -> Any:
     if not isinstance(x, Tracer):
         return np.broadcast_to(x, shape)
-    pairs = zip(broadcast_dimensions, x.shape, strict=True)
-    loops = tuple(loop if size == shape[loop] else None for loop, size in pairs)
-    return generic(lambda element: element, [x], [loops], shape, x.dtype)
+    return broadcast(x, shape, broadcast_dimensions)
 
 
 def _reshape(x: Any, *, new_sizes: Shape, dimensions: Any, **_: Any) -> Any:

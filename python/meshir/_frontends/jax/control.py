@@ -9,8 +9,8 @@ import numpy as np
 
 from meshir._core.mesh import PartitionSpec
 from meshir._frontends import numpy as traced
+from meshir._frontends.numpy.operands import lift
 from meshir._ops import calls
-from meshir._ops.primitives import lift
 from meshir._ops.tracer import Tracer
 
 

@@ -9,10 +9,8 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.types import DType, is_float, widened
-from meshir._ir.types import element_type
+from meshir._frontends.numpy.operands import elementwise
 from meshir._ops import kernels
-from meshir._ops.context import current_trace
-from meshir._ops.primitives import elementwise
 from meshir._ops.scalar import Scalar
 
 Rule = Callable[..., Any]
@@ -33,7 +31,7 @@ def _rule(kernel: Callable[..., Scalar]) -> Rule:
 
 
 def _math(name: str) -> Rule:
-    return _rule(lambda a, *others: a.apply(f"math.{name}", *others))
+    return _rule(lambda a, *others: a.math(name, *others))
 
 
 def _multiply(x: Any, y: Any, *, dtype: DType, **_: Any) -> Any:
@@ -91,12 +89,7 @@ def _bitcast(x: Any, *, dtype: DType, **_: Any) -> Any:
     if x.dtype.itemsize != dtype.itemsize:
         raise Error(f"bitcast_convert_type needs types of one width, not {x.dtype} and {dtype}")
 
-    def kernel(a: Scalar) -> Scalar:
-        return Scalar(
-            current_trace().emit("arith.bitcast", [a.value], [element_type(dtype)]).result, dtype
-        )
-
-    return elementwise(kernel, [x], dtype)
+    return elementwise(lambda a: a.bitcast(dtype), [x], dtype)
 
 
 def _reduce_precision(x: Any, *, exponent_bits: int, mantissa_bits: int, dtype: DType) -> Any:
@@ -124,7 +117,7 @@ _KERNELS: dict[str, Callable[..., Scalar]] = {
     "rem": _remainder,
     "pow": lambda a, b: kernels.power(a, b.cast(a.dtype)),
     "square": lambda a: a * a,
-    "logistic": lambda a: a.like(1) / ((-a).apply("math.exp") + 1),
+    "logistic": lambda a: a.like(1) / ((-a).math("exp") + 1),
     "max": kernels.maximum,
     "min": kernels.minimum,
     "clamp": lambda low, a, high: kernels.minimum(kernels.maximum(a, low), high),

@@ -13,9 +13,8 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from meshir._core.errors import PACKAGE_FOLDER, Error, manual_page
 from meshir._core.types import as_dtype
 from meshir._frontends.jax import arrays, control, elementwise, lookups
-from meshir._ir.context import file_location
+from meshir._frontends.numpy.operands import lift
 from meshir._ops.context import active_trace, current_trace
-from meshir._ops.primitives import lift
 from meshir._ops.tracer import Tracer
 
 # A rule takes an equation's operands, then its parameters and its first result's `dtype`.
@@ -131,7 +130,7 @@ class _Subprogram(control.Subprogram):
         write(self._jaxpr.constvars, self._constants)
         write(self._jaxpr.invars, arguments)
         for equation, rule, line in self._steps:
-            with trace.located(trace.cached(file_location, *line) if line else trace.location()):
+            with trace.at_line(line):
                 result = rule(*map(read, equation.invars))
                 write(equation.outvars, result if equation.primitive.multiple_results else [result])
         return [read(atom) for atom in self._jaxpr.outvars]

@@ -17,8 +17,8 @@ from meshir._frontends.manual.group import Group
 from meshir._frontends.manual.mode import current_mode
 from meshir._frontends.manual.subgroups import Subgroup
 from meshir._frontends.numpy import asarray
+from meshir._frontends.numpy.operands import as_operand
 from meshir._ops.context import active_trace
-from meshir._ops.primitives import as_operand
 
 
 def _group(caller: str, axis_name: Any, parts: Any = None) -> Group:

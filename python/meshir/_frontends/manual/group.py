@@ -1,15 +1,10 @@
 """What the collectives are made of, whether they are traced or run on NumPy."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from meshir._core.mesh import Mesh, axis_label
-
-
-def group_size(mesh: Mesh, axes: Sequence[int]) -> int:
-    return math.prod(mesh.shape[axis] for axis in axes)
+from meshir._core.mesh import Mesh, axis_label, group_size
 
 
 def describe_axes(mesh: Mesh, axes: Sequence[int]) -> str:

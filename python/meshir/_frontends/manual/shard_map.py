@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.mesh import Layout, PartitionSpec, layout_of
+from meshir._core.mesh import Layout, PartitionSpec, group_size, layout_of
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import format_type
-from meshir._frontends.manual.group import describe_axes, group_size
+from meshir._frontends.manual.group import describe_axes
 from meshir._frontends.manual.mode import Mode, current_mode
 from meshir._frontends.numpy import typeof
-from meshir._ops.primitives import as_operand
+from meshir._frontends.numpy.operands import as_operand
 
 
 def _choose_axes(mode: Mode, axis_names: Any) -> list[int]:

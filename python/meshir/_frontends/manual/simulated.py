@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import DeadlockError, user_frame
-from meshir._core.mesh import Layout, Mesh
+from meshir._core.mesh import Layout, Mesh, group_size
 from meshir._core.types import widened
-from meshir._frontends.manual.group import Group, group_size
+from meshir._frontends.manual.group import Group
 from meshir._frontends.manual.traced import Body
 from meshir._ops.tracer import is_weak
 

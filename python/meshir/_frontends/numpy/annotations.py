@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error, user_frame
-from meshir._core.mesh import PartitionSpec, layout_of
-from meshir._core.types import INVARIANT, ShapedArray, as_dtype, format_type
+from meshir._core.mesh import PartitionSpec
+from meshir._core.types import INVARIANT, ShapedArray, as_dtype
+from meshir._frontends.numpy.operands import lift
+from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace, current_trace
-from meshir._ops.primitives import as_constant, emit, lift
+from meshir._ops.manual import shard
 from meshir._ops.tracer import Tracer
 
 
@@ -57,10 +59,4 @@ def constrain(x: Any, spec: PartitionSpec) -> Any:
     """`x`, laid out as `spec` says. Outside a trace, `x` itself."""
     if not isinstance(spec, PartitionSpec):
         raise Error(f"constrain takes a spec such as P('data'), not {spec!r}")
-    if (trace := active_trace()) is None:
-        return x
-    x = lift(x)
-    layout = layout_of(trace.mesh, spec, x.ndim, format_type(x.shape, x.dtype))
-    result = emit("mesh.shard", [x.value], x.shape, x.dtype, shard=trace.sharding(layout))
-    result.weak, result.spec = x.weak, spec
-    return result
+    return x if active_trace() is None else shard(lift(x), spec)

@@ -13,16 +13,11 @@ import numpy as np
 from meshir._core.errors import Error
 from meshir._core.tree import flatten, flatten_like, paths, unflatten
 from meshir._core.types import DType, format_type, is_float
+from meshir._frontends.numpy.operands import check_fits, lift
 from meshir._frontends.numpy.ufuncs import result_type
-from meshir._ops.context import Rehearsal, current_trace
-from meshir._ops.primitives import check_fits, lift
-from meshir._ops.region import join
+from meshir._ops.context import Rehearsal
+from meshir._ops.control import Block, Carry, Tensors, Value, dependents
 from meshir._ops.tracer import Tracer
-from meshir.mlir import ir
-
-
-def like(model: Tracer, value: ir.Value) -> Tracer:
-    return Tracer(value, model.shape, model.dtype, model.weak)
 
 
 def common_type(first: Tracer, second: Tracer, name: str, mismatch: str) -> tuple[DType, bool]:
@@ -48,88 +43,55 @@ def convert(x: Tracer, dtype: DType, source: Any) -> Tracer:
     return lift(x if is_known_to_fit(source, dtype) else check_fits(x, dtype), dtype)
 
 
-def _dependents(body: ir.Block, sources: list[ir.Value], stops: set[ir.Value]) -> set[ir.Value]:
-    """`sources` and what is computed from them in `body`, short of `stops`."""
-    found, pending = set(sources), list(sources)
-    while pending:
-        for use in pending.pop().uses:
-            op = use.owner.operation
-            while op.block != body:
-                op = op.parent
-            pending += (new := set(op.results) - found - stops)
-            found |= new
-    return found
+class TreeCarry(Carry):
+    """Dicts, lists and tuples, in which Python scalars widen to what the body gives."""
 
-
-class Carry:
-    """Python scalars and manual types in it widen to what the body gives."""
-
-    def __init__(self, init: Any) -> None:
+    def __init__(self, init: object) -> None:
         self._leaves, self._structure = flatten(init)
-        self.inits = [lift(leaf) for leaf in self._leaves]
+        super().__init__([lift(leaf) for leaf in self._leaves])
         self._wanted = [(x.dtype, x.weak) for x in self.inits]
-        self._trace = current_trace()
-        self._region = self._trace.scope.region
-        self._states = [self._region.states(x.value) for x in self.inits] if self._region else []
-        self._queries = 0
-        self._has_widened = False
-        self._arguments: list[ir.Value] = []
-        self._returned: list[tuple[ir.Value, bool]] = []
+        self._arguments: list[Value] = []
+        self._returned: list[tuple[Value, bool]] = []
         # Of an enclosing loop, and our own.
         self._outer_rehearsal = self._trace.scope.rehearsal
         needs_one = not self._outer_rehearsal and any(x.weak for x in self.inits)
         self._rehearsal = Rehearsal() if needs_one else None
 
-    def enter(self, arguments: Sequence[ir.Value]) -> Any:
-        """The carry as the current block, which has these arguments, sees it."""
+    def enter(self, arguments: Sequence[Value]) -> Tensors:
         self._arguments = list(arguments)
         self._trace.scope.rehearsal = self._outer_rehearsal or self._rehearsal
-        self._queries = self._trace.type_queries
-        if self._region:
-            for argument, states in zip(arguments, self._states, strict=True):
-                self._region.assume(argument, states)
-        return self.wrap(arguments)
+        return super().enter(arguments)
 
-    def wrap(self, values: Any) -> Any:
-        return unflatten(self._structure, map(like, self.inits, values))
+    def to_tree(self, state: Tensors) -> Any:
+        return unflatten(self._structure, state)
 
-    def close(self, result: Any) -> list[ir.Value]:
-        """The values to yield, given what the body returned."""
+    def from_tree(self, result: object) -> Tensors:
+        """The next state, given what the body returned."""
         leaves = flatten_like(self._structure, result, "the returned carry")
         mismatch = "enters the loop as {} but comes back as {}"
-        values, self._returned = [], []
+        state, self._returned = [], []
         for i, name in enumerate(paths(self._structure, "the carry")):
             leaf = lift(leaves[i])
             self._wanted[i] = common_type(self.inits[i], leaf, name, mismatch)
             self._returned.append((leaf.value, leaf.weak))
-            values.append(convert(leaf, self._wanted[i][0], leaves[i]).value)
-        # The verifier widens by itself; only `typeof` could have seen a type too narrow.
-        if self._region and self._queries != self._trace.type_queries:
-            widened = list(map(join, self._states, map(self._region.states, values)))
-            self._has_widened, self._states = widened != self._states, widened
-        return values
+            state.append(convert(leaf, self._wanted[i][0], leaves[i]))
+        return state
 
-    def settle(self, body: ir.Block, outputs: Sequence[ir.Value] = ()) -> bool:
-        """Converts the initial values as `close` found. If false, trace the body again.
-
-        `outputs` are what else leaves `body`.
-        """
+    def settle(self, body: Block, outputs: Sequence[Value] = ()) -> bool:
+        """Converts the initial values as `from_tree` found."""
         changed = [i for i, x in enumerate(self.inits) if (x.dtype, x.weak) != self._wanted[i]]
         for i in changed:
             x = convert(self.inits[i], self._wanted[i][0], self._leaves[i])
             self.inits[i] = Tracer(x.value, x.shape, *self._wanted[i])
         rehearsal, self._rehearsal = self._rehearsal, None
-        has_widened, self._has_widened = self._has_widened, False
-        if has_widened or (rehearsal and rehearsal.is_spoiled):
+        if not super().settle(body) or (rehearsal and rehearsal.is_spoiled):
             return False
         if changed and self._outer_rehearsal and self._has_final_types(body, changed, outputs):
             self._outer_rehearsal.is_spoiled = True
             return True
         return not changed
 
-    def _has_final_types(
-        self, body: ir.Block, changed: list[int], outputs: Sequence[ir.Value]
-    ) -> bool:
+    def _has_final_types(self, body: Block, changed: list[int], outputs: Sequence[Value]) -> bool:
         """Whether tracing `body` again would give the loop's results the types that they have."""
         fixed = {value for value, weak in self._returned if not weak}
         fixed -= {value for value, weak in self._returned if weak}
@@ -138,9 +100,9 @@ class Carry:
         if not scalars and not outputs:
             return True
         arguments = [(self._arguments[i], self.inits[i].weak) for i in changed]
-        retyped = _dependents(body, [value for value, _ in arguments], fixed)
+        retyped = dependents(body, [value for value, _ in arguments], fixed)
         # A Python float is the widest scalar, so only meeting an array changes its type.
-        typed = _dependents(body, [value for value, weak in arguments if not weak], fixed)
+        typed = dependents(body, [value for value, weak in arguments if not weak], fixed)
         return retyped.isdisjoint(outputs) and not any(
             value in (typed if is_widest else retyped) for value, is_widest in scalars
         )

@@ -11,14 +11,15 @@ from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
 from meshir._core.types import DType, as_dtype, format_type, widened
 from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
-from meshir._frontends.numpy.shapes import with_shape
+from meshir._frontends.numpy.operands import lift
 from meshir._frontends.numpy.ufuncs import loop_dtypes, result_type
 from meshir._ops import kernels
-from meshir._ops.context import current_trace, i64_array
-from meshir._ops.primitives import cast, emit, full, generic, lift, permute, reduce
-from meshir._ops.scalar import Scalar, loop_index
+from meshir._ops.constants import full
+from meshir._ops.contraction import matmul
+from meshir._ops.elementwise import cast, map_broadcast
+from meshir._ops.reductions import reduce
+from meshir._ops.shapes import diagonal, permute, with_shape
 from meshir._ops.tracer import Tracer, implements
-from meshir.mlir import ir
 
 Labels = tuple[Hashable, ...]
 
@@ -37,11 +38,6 @@ class _Factor(NamedTuple):
         return tuple(map(self.labels.index, labels))
 
 
-def _matmul_attributes(*lists: tuple[int, ...]) -> dict[str, ir.Attribute]:
-    names = ("lhs_batch", "rhs_batch", "lhs_contracting", "rhs_contracting", "permutation")
-    return {name: i64_array(dims) for name, dims in zip(names, lists, strict=True) if dims}
-
-
 def _multiply(lhs: _Factor, rhs: _Factor, labels: Labels, dtype: DType) -> Tracer:
     """The product with dimensions `labels`, summed over the others, which both factors have."""
     sizes = lhs.sizes | rhs.sizes
@@ -52,18 +48,14 @@ def _multiply(lhs: _Factor, rhs: _Factor, labels: Labels, dtype: DType) -> Trace
     if not summed:
         maps = [tuple(map(labels.index, factor.labels)) for factor in (lhs, rhs)]
         inputs = [cast(lhs.array, dtype), cast(rhs.array, dtype)]
-        return generic(kernels.multiply, inputs, maps, shape, dtype)
+        return map_broadcast(kernels.multiply, inputs, maps, shape, dtype)
 
     batch = [label for label in labels if label in lhs.labels and label in rhs.labels]
     free = [label for label in (*lhs.labels, *rhs.labels) if label not in (*batch, *summed)]
     natural = (*batch, *free)
-    attributes = current_trace().cached(
-        _matmul_attributes,
-        *[factor.positions(group) for group in (batch, summed) for factor in (lhs, rhs)],
-        () if natural == labels else tuple(map(natural.index, labels)),
-    )
-    operands = [lhs.array.value, rhs.array.value, full(shape, 0, dtype).value]
-    return emit("mesh.matmul", operands, shape, dtype, **attributes)
+    batched, contracted = ((lhs.positions(each), rhs.positions(each)) for each in (batch, summed))
+    permutation = () if natural == labels else tuple(map(natural.index, labels))
+    return matmul(lhs.array, rhs.array, batched, contracted, dtype, permutation)
 
 
 def _without_broadcasts(factors: Sequence[_Factor]) -> list[_Factor]:
@@ -149,11 +141,7 @@ def _diagonal(x: Tracer, labels: str) -> _Factor:
         raise Error(f"{format_type(x.shape, x.dtype)} has unequal sizes for a repeated subscript")
     if len(sizes) == x.ndim:
         return _Factor(x, tuple(labels))
-
-    def element() -> Scalar:
-        return Scalar.extract(x.value, x.dtype, *[loop_index(list(sizes).index(i)) for i in labels])
-
-    return _Factor(generic(element, [], [], tuple(sizes.values()), x.dtype), tuple(sizes))
+    return _Factor(diagonal(x, [list(sizes).index(label) for label in labels]), tuple(sizes))
 
 
 def _sum_out(factor: _Factor, needed: set[Hashable]) -> _Factor:

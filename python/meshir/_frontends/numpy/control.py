@@ -1,52 +1,31 @@
 """Loops and branches. Outside a trace they run on NumPy, so a function is its own reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.tree import flatten, flatten_like, paths, unflatten
-from meshir._core.types import DType, format_type
-from meshir._frontends.numpy.carry import Carry, common_type, convert, is_known_to_fit, like
+from meshir._core.tree import Structure, flatten, flatten_like, paths, unflatten
+from meshir._core.types import INT64, UINT64, DType, format_type
+from meshir._frontends.numpy.carry import TreeCarry, common_type, convert, is_known_to_fit
 from meshir._frontends.numpy.indexing import as_integer_scalar
-from meshir._frontends.numpy.shapes import insert_slice, slice_along, with_shape
+from meshir._frontends.numpy.operands import check_fits, lift
 from meshir._frontends.numpy.ufuncs import result_type
-from meshir._ops.context import active_trace, current_trace
-from meshir._ops.primitives import as_constant, check_fits, fill, full, lift
-from meshir._ops.scalar import BOOL, INT64, UINT64, Scalar, index_constant
+from meshir._ops.constants import as_constant, fill
+from meshir._ops.context import active_trace
+from meshir._ops.control import Tensors, branch, loop_over_range, loop_while, scan_rows
+from meshir._ops.scalar import Scalar
 from meshir._ops.tracer import Tracer, is_weak
-from meshir.mlir import ir
 
 
-def _types(tracers: Sequence[Tracer]) -> list[ir.Type]:
-    return [current_trace().type(x.shape, x.dtype) for x in tracers]
-
-
-def _finish(name: str, operands: list[ir.Value], types: Any, blocks: list[ir.Block]) -> Any:
-    op = current_trace().emit(name, operands, types, regions=len(blocks))
-    for block, region in zip(blocks, op.regions, strict=True):
-        block.append_to(region)
-    return list(op.results)
-
-
-def _finish_for(lower: Any, upper: Any, inits: list[Tracer], body: ir.Block) -> list[ir.Value]:
-    def as_index(x: Any) -> ir.Value:
-        if isinstance(x, Tracer):
-            return Scalar.extract(x.value, x.dtype).to_index()
-        return index_constant(int(as_constant(x, INT64)))
-
-    operands = [*map(as_index, (lower, upper, 1)), *[x.value for x in inits]]
-    return _finish("scf.for", operands, _types(inits), [body])
-
-
-def _truth(value: Any, what: str) -> Any:
-    """An `i1` in a trace, else a bool."""
+def _predicate(value: object, what: str) -> Any:
+    """A scalar: in a trace a tensor, else an array."""
     leaf = flatten_like(None, value, what)[0]
     x = lift(leaf) if active_trace() else as_constant(leaf)
     if x.shape:
         raise Error(f"{what} must be a scalar, not {format_type(x.shape, x.dtype)}")
-    return Scalar.extract(x.value, x.dtype).cast(BOOL).value if isinstance(x, Tracer) else bool(x)
+    return x
 
 
 def _copied(tree: Any) -> Any:
@@ -74,11 +53,10 @@ def _trip_count(lower: Any, upper: Any) -> Any:
     return np.where(np.less(lower, upper), np.minimum(span, most), 0)
 
 
-def _loop_index(position: ir.Value, origin: Any, dtype: DType, may_overflow: bool) -> Tracer:
-    """`position` as `dtype`, counted from `origin` if there is one."""
-    index = Scalar.from_index(position)
+def _loop_index(index: Scalar, origin: Tracer | None, dtype: DType, may_overflow: bool) -> Tracer:
+    """`index` as `dtype`, counted from `origin` if there is one."""
     if origin is not None:
-        index = index.cast(origin.dtype) + Scalar.extract(origin.value, origin.dtype)
+        index = index.cast(origin.dtype) + Scalar.of(origin)
     if may_overflow:
         check_fits(Tracer(fill((), index).value, (), index.dtype, weak=True), dtype)
     return fill((), index.cast(dtype))
@@ -97,7 +75,7 @@ def fori_loop(
     bounds = [as_integer_scalar(x, "a loop's bound") for x in (lower, upper)]
     weak = is_weak(lower) and is_weak(upper)
     dtype = INT64 if weak else result_type(lower, upper)
-    if (trace := active_trace()) is None:
+    if active_trace() is None:
         value = _copied(init_val)
         for i in range(*bounds):
             value = body_fun(i if weak else dtype.type(i), value)
@@ -111,18 +89,14 @@ def fori_loop(
         dtype = UINT64 if weak else dtype
         is_unsigned = is_known_to_fit(bounds[0], UINT64)
         origin, bounds = lift(bounds[0], UINT64 if is_unsigned else None), [0, _trip_count(*bounds)]
-    carry = Carry(init_val)
-    with trace.drafts() as draft:
-        while True:
-            with trace.inside(draft([ir.IndexType.get(), *_types(carry.inits)])) as body:
-                position, *state = body.arguments
-                if region := trace.scope.region:
-                    region.assume(position, region.states(lift(bounds[0]).value))
-                index = _loop_index(position, origin, dtype, may_overflow)
-                index.weak = weak
-                trace.emit("scf.yield", carry.close(body_fun(index, carry.enter(state))))
-            if carry.settle(body):
-                return carry.wrap(_finish_for(bounds[0], bounds[1], carry.inits, body))
+    carry = TreeCarry(init_val)
+
+    def step(position: Scalar, state: Tensors) -> Tensors:
+        index = _loop_index(position, origin, dtype, may_overflow)
+        index.weak = weak
+        return carry.from_tree(body_fun(index, carry.to_tree(state)))
+
+    return carry.to_tree(loop_over_range(bounds[0], bounds[1], step, carry))
 
 
 def while_loop(
@@ -130,29 +104,21 @@ def while_loop(
 ) -> Any:
     """`while cond_fun(val): val = body_fun(val)`."""
     _require_callable(cond_fun=cond_fun, body_fun=body_fun)
-    if (trace := active_trace()) is None:
+    if active_trace() is None:
         value = _copied(init_val)
-        while _truth(cond_fun(value), "the result of cond_fun"):
+        while _predicate(cond_fun(value), "the result of cond_fun"):
             value = body_fun(value)
         return value
 
-    carry = Carry(init_val)
-    with trace.drafts() as draft:
-        while True:
-            with trace.inside(draft(_types(carry.inits))) as body:
-                trace.emit("scf.yield", carry.close(body_fun(carry.enter(body.arguments))))
-            if carry.settle(body):
-                break
-        with trace.inside(draft(_types(carry.inits))) as test:
-            goes_on = _truth(cond_fun(carry.enter(test.arguments)), "the result of cond_fun")
-            trace.emit("scf.condition", [goes_on, *test.arguments])
-        inits = [x.value for x in carry.inits]
-        return carry.wrap(_finish("scf.while", inits, _types(carry.inits), [test, body]))
+    carry = TreeCarry(init_val)
 
+    def holds(state: Tensors) -> Tracer:
+        return _predicate(cond_fun(carry.to_tree(state)), "the result of cond_fun")
 
-def _branch_results(leaves: list[Any]) -> list[tuple[Tracer, ir.Value, Any]]:
-    """Each leaf lifted, its value, which outlives the branch's scope, and the leaf itself."""
-    return [(x := lift(leaf), x.value, leaf) for leaf in leaves]
+    def step(state: Tensors) -> Tensors:
+        return carry.from_tree(body_fun(carry.to_tree(state)))
+
+    return carry.to_tree(loop_while(holds, step, carry))
 
 
 def cond(
@@ -160,34 +126,41 @@ def cond(
 ) -> Any:
     """`true_fun(*operands) if pred else false_fun(*operands)`."""
     _require_callable(true_fun=true_fun, false_fun=false_fun)
-    condition = _truth(pred, "the predicate of cond")
-    if (trace := active_trace()) is None:
+    condition = _predicate(pred, "the predicate of cond")
+    if active_trace() is None:
         return (true_fun if condition else false_fun)(*_copied(operands))
 
     leaves, structure = flatten(operands)
     arguments = [lift(leaf) for leaf in leaves]
-    with trace.drafts() as draft:
-        with trace.inside(draft([])) as then:
-            leaves, returned = flatten(true_fun(*unflatten(structure, arguments)))
-            if_true = _branch_results(leaves)
-        with trace.inside(draft([])) as otherwise:
-            result = false_fun(*unflatten(structure, arguments))
-            leaves = flatten_like(returned, result, "the result of false_fun")
-            if_false = _branch_results(leaves)
+    returned: Structure = None
+    # For each side, the leaves that it returned, and those as tensors.
+    sides: list[tuple[list[object], Tensors]] = []
+    common: list[tuple[DType, bool]] = []
 
+    def record(leaves: list[object]) -> Tensors:
+        sides.append((leaves, [lift(leaf) for leaf in leaves]))
+        return sides[-1][1]
+
+    def if_true() -> Tensors:
+        nonlocal returned
+        leaves, returned = flatten(true_fun(*unflatten(structure, arguments)))
+        return record(leaves)
+
+    def if_false() -> Tensors:
+        result = false_fun(*unflatten(structure, arguments))
+        results = record(flatten_like(returned, result, "the result of false_fun"))
         mismatch = "is {} from true_fun but {} from false_fun"
-        pairs = zip(if_true, if_false, paths(returned, "the result"), strict=True)
-        common = [common_type(a[0], b[0], name, mismatch) for a, b, name in pairs]
-        for block, results in ((then, if_true), (otherwise, if_false)):
-            with trace.inside(block):
-                outs = [
-                    convert(like(x, value), dtype, leaf)
-                    for (x, value, leaf), (dtype, _) in zip(results, common, strict=True)
-                ]
-                trace.emit("scf.yield", [x.value for x in outs])
-        values = _finish("scf.if", [condition], _types(outs), [then, otherwise])
-    typed = zip(values, outs, common, strict=True)
-    return unflatten(returned, [Tracer(value, x.shape, *type) for value, x, type in typed])
+        for each in zip(sides[0][1], results, paths(returned, "the result"), strict=True):
+            common.append(common_type(*each, mismatch))
+        return results
+
+    def reconcile(side: int, results: Tensors) -> Tensors:
+        return list(map(convert, results, [dtype for dtype, _ in common], sides[side][0]))
+
+    results = branch(condition, if_true, if_false, reconcile)
+    for x, (_, weak) in zip(results, common, strict=True):
+        x.weak = weak
+    return unflatten(returned, results)
 
 
 def _scan_length(arrays: list[Any], length: Any) -> int:
@@ -222,21 +195,6 @@ def _scan_on_numpy(f: Any, carry: Any, arrays: list[Any], structure: Any, order:
     return carry, unflatten(returned, [np.asarray(y)[None][:0] for y in leaves])
 
 
-def _row(x: Tracer, position: ir.Value) -> Tracer:
-    if x.size == 0:
-        return full(x.shape[1:], 0, x.dtype)
-    return with_shape(slice_along(x, 0, position, 1), x.shape[1:])
-
-
-def _store_row(body: ir.Block, y: Tracer, position: ir.Value, length: int) -> ir.Value:
-    """Adds a stack of `length` rows to the loop's state, and puts `y` in it."""
-    trace, shape = current_trace(), (length, *y.shape)
-    stack = Tracer(body.add_argument(trace.type(shape, y.dtype), trace.location()), shape, y.dtype)
-    if length:
-        stack = insert_slice(stack, with_shape(y, (1, *y.shape)), [position, *[0] * y.ndim])
-    return stack.value
-
-
 def scan(
     f: Callable[[Any, Any], Any],
     init: Any,
@@ -251,29 +209,21 @@ def scan(
     """
     _require_callable(f=f)
     leaves, structure = flatten(xs)
-    if (trace := active_trace()) is None:
+    if active_trace() is None:
         arrays = [np.asanyarray(leaf) for leaf in leaves]
         order = range(_scan_length(arrays, length))[:: -1 if reverse else 1]
         return _scan_on_numpy(f, _copied(init), arrays, structure, order)
 
     inputs = [lift(leaf) for leaf in leaves]
-    length, carry = _scan_length(inputs, length), Carry(init)
-    with trace.drafts() as draft:
-        while True:
-            with trace.inside(draft([ir.IndexType.get(), *_types(carry.inits)])) as body:
-                at, *state = body.arguments
-                if reverse:
-                    at = (Scalar.constant(length - 1, INT64) - Scalar.from_index(at)).to_index()
-                x = unflatten(structure, [_row(x, at) for x in inputs])
-                result, y = _pair(f(carry.enter(state), x))
-                leaves, returned = flatten(y)
-                rows = [lift(leaf) for leaf in leaves]
-                outputs = [row.value for row in rows]
-                stored = [_store_row(body, row, at, length) for row in rows]
-                trace.emit("scf.yield", [*carry.close(result), *stored])
-            if carry.settle(body, outputs):
-                break
-        stacks = [full((length, *row.shape), 0, row.dtype) for row in rows]
-        values = _finish_for(0, length, [*carry.inits, *stacks], body)
-    ys = unflatten(returned, map(like, stacks, values[len(carry.inits) :]))
-    return carry.wrap(values), ys
+    length, carry = _scan_length(inputs, length), TreeCarry(init)
+    returned: Structure = None
+
+    def step(state: Tensors, rows: Tensors) -> tuple[Tensors, Tensors]:
+        nonlocal returned
+        result, y = _pair(f(carry.to_tree(state), unflatten(structure, rows)))
+        leaves, returned = flatten(y)
+        outputs = [lift(leaf) for leaf in leaves]
+        return carry.from_tree(result), outputs
+
+    state, stacks = scan_rows(step, carry, inputs, length, reverse)
+    return carry.to_tree(state), unflatten(returned, stacks)

@@ -8,30 +8,17 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
-from meshir._core.types import format_type
+from meshir._core.types import INT64, Shape, format_type
 from meshir._frontends.numpy.judging import checking_arguments, judge
-from meshir._frontends.numpy.shapes import (
-    along,
-    as_shape,
-    extract_slice,
-    flip,
-    insert_slice,
-    with_shape,
-)
+from meshir._frontends.numpy.operands import as_operand, broadcast_shapes, lift
+from meshir._frontends.numpy.shapes import along, as_shape, flip
 from meshir._frontends.numpy.ufuncs import result_type
-from meshir._ops.context import active_reference, active_trace, current_trace
-from meshir._ops.primitives import (
-    Shape,
-    as_constant,
-    as_operand,
-    broadcast_loops,
-    broadcast_shapes,
-    generic,
-    lift,
-)
-from meshir._ops.scalar import INT64, UINT64, Scalar, index_constant, loop_index
+from meshir._ops.constants import as_constant
+from meshir._ops.context import active_reference, active_trace
+from meshir._ops.lookups import lookup, lookup_along
+from meshir._ops.shapes import with_shape
+from meshir._ops.slices import clamp_start, extract_slice, insert_slice
 from meshir._ops.tracer import Tracer, implements, is_weak
-from meshir.mlir import ir
 
 _ALL = slice(None)
 
@@ -115,28 +102,6 @@ def _slice(x: Tracer, items: list[Any]) -> Tracer:
     return with_shape(flip(x, [i for i, run in enumerate(runs) if run.step < 0]), tuple(shape))
 
 
-def _wrap_index(index: Scalar, size: int) -> ir.Value:
-    operands = [index.to_index(), index_constant(size)]
-    return current_trace().emit("mesh.wrap_index", operands, [ir.IndexType.get()]).result
-
-
-def gather(x: Tracer, indices: dict[int, Any], position: int) -> Tracer:
-    """Looks up `indices` by axis. Their broadcast shape goes at `position` among the others."""
-    arrays = [lift(index) for index in indices.values()]
-    common = broadcast_shapes(arrays)
-    kept = [axis for axis in range(x.ndim) if axis not in indices]
-    sizes = [x.shape[axis] for axis in kept]
-    shape = (*sizes[:position], *common, *sizes[position:])
-
-    def element(*looked_up: Scalar) -> Scalar:
-        at = {a: _wrap_index(i, x.shape[a]) for a, i in zip(indices, looked_up, strict=True)}
-        at |= {a: loop_index(i + len(common) * (i >= position)) for i, a in enumerate(kept)}
-        return Scalar.extract(x.value, x.dtype, *[at[axis] for axis in range(x.ndim)])
-
-    maps = [broadcast_loops(array.shape, common, position) for array in arrays]
-    return generic(element, arrays, maps, shape, x.dtype)
-
-
 @implements("indexing")
 def _getitem(x: Tracer, index: Any) -> Tracer:
     written = [_as_index(item) for item in (index if isinstance(index, tuple) else (index,))]
@@ -148,8 +113,9 @@ def _getitem(x: Tracer, index: Any) -> Tracer:
     places = [i for i, item in enumerate(written) if _is_array(item) or isinstance(item, int)]
     are_adjacent = places[-1] - places[0] == len(places) - 1
     remaining = [item for item in items if not isinstance(item, int)]
-    indices = {axis: item for axis, item in enumerate(remaining) if _is_array(item)}
-    return gather(sliced, indices, min(indices) if are_adjacent else 0)
+    indices = {axis: lift(item) for axis, item in enumerate(remaining) if _is_array(item)}
+    common = broadcast_shapes(list(indices.values()))
+    return lookup(sliced, indices, common, min(indices) if are_adjacent else 0)
 
 
 @implements(np.take)
@@ -178,13 +144,7 @@ def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
         index.shape,
         tuple(1 if i == axis else n for i, n in enumerate(x.shape)),
     )
-
-    def element(looked_up: Scalar) -> Scalar:
-        at = [index_constant(0) if n == 1 else loop_index(i) for i, n in enumerate(x.shape)]
-        at[axis] = _wrap_index(looked_up, x.shape[axis])
-        return Scalar.extract(x.value, x.dtype, *at)
-
-    return generic(element, [lift(index)], [broadcast_loops(index.shape, shape)], shape, x.dtype)
+    return lookup_along(x, lift(index), axis, shape)
 
 
 def as_integer_scalar(value: Any, what: str) -> Any:
@@ -197,20 +157,6 @@ def as_integer_scalar(value: Any, what: str) -> Any:
     return x if isinstance(x, Tracer) else operator.index(x)
 
 
-def _clamp(start: Any, size: int, length: int, wraps: bool) -> Any:
-    """May wrap a negative `start`; then moves it so that `length` elements fit in `size`."""
-    if isinstance(start, int):
-        return max(0, min(start + size * (wraps and start < 0), size - length))
-    if length == size:
-        return 0
-    first = Scalar.extract(start.value, start.dtype)
-    if start.dtype.kind == "u":
-        return first.cast(UINT64).minimum(size - length).to_index()
-    first = first.cast(INT64)
-    first = (first < 0).select(first + size, first) if wraps else first
-    return first.maximum(0).minimum(size - length).to_index()
-
-
 def _starts(x: Any, start_indices: Any, sizes: Shape, wraps: Any) -> list[Any]:
     type = format_type(x.shape, x.dtype)
     if len(sizes) != x.ndim or any(map(operator.gt, sizes, x.shape)):
@@ -219,7 +165,9 @@ def _starts(x: Any, start_indices: Any, sizes: Shape, wraps: Any) -> list[Any]:
     if starts is None or len(starts) != x.ndim:
         raise Error(f"a slice of {type} needs a sequence of {x.ndim} starts, not {start_indices!r}")
     starts = [as_integer_scalar(start, "the start of a slice") for start in starts]
-    return list(map(_clamp, starts, x.shape, sizes, judge(np.broadcast_to, wraps, x.ndim).tolist()))
+    return list(
+        map(clamp_start, starts, x.shape, sizes, judge(np.broadcast_to, wraps, x.ndim).tolist())
+    )
 
 
 def _window(starts: list[int], sizes: Shape) -> tuple[Any, ...]:

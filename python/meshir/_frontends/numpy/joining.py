@@ -10,12 +10,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from meshir._core.errors import Error
 from meshir._core.types import format_type
 from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, judge_dtype, sample
-from meshir._frontends.numpy.shapes import broadcast_to, reindex, replaced, slice_along
-from meshir._ops.context import i64_array, segment_sizes
-from meshir._ops.primitives import as_operand, check_fits, emit, emit_with_body, full, lift
-from meshir._ops.scalar import Scalar, index_constant, index_op
+from meshir._frontends.numpy.operands import as_operand, check_fits, lift
+from meshir._frontends.numpy.shapes import broadcast_to
+from meshir._ops.shapes import concatenate, pad_with, roll
+from meshir._ops.slices import replaced, slice_along
 from meshir._ops.tracer import Tracer, implements
-from meshir.mlir import ir
 
 # The modes of np.pad that copy elements of the array.
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
@@ -27,7 +26,7 @@ def _mismatch(verb: str, first: Tracer, other: Tracer, rule: str) -> Error:
 
 
 @implements(np.concatenate)
-def concatenate(
+def _concatenate(
     arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Tracer:
     parts = [lift(x) for x in arrays]
@@ -39,12 +38,7 @@ def concatenate(
     for x in parts:
         if replaced(x.shape, axis, 0) != replaced(first.shape, axis, 0):
             raise _mismatch("concatenate", first, x, f"only axis {axis} may differ")
-    shape = replaced(first.shape, axis, sum(x.shape[axis] for x in parts))
-    parts = [lift(x, dtype) for x in parts if x.size]
-    if len(parts) < 2:
-        return parts[0] if parts else full(shape, 0, dtype)
-    dim = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), axis)
-    return emit("tensor.concat", [x.value for x in parts], shape, dtype, dim=dim)
+    return concatenate([lift(x, dtype) for x in parts], axis)
 
 
 @implements(np.stack)
@@ -53,19 +47,21 @@ def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = "sam
     for x in parts:
         if x.shape != parts[0].shape:
             raise _mismatch("stack", parts[0], x, "their shapes must be equal")
-    return concatenate([np.expand_dims(x, axis) for x in parts], axis, dtype=dtype, casting=casting)
+    return _concatenate(
+        [np.expand_dims(x, axis) for x in parts], axis, dtype=dtype, casting=casting
+    )
 
 
 @implements(np.hstack)
 def _hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
     parts = [x.reshape(x.shape or 1) for x in map(lift, tup)]
-    return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting)
+    return _concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
 def _vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
     parts = [x.reshape((1,) * (2 - x.ndim) + x.shape) for x in map(lift, tup)]
-    return concatenate(parts, dtype=dtype, casting=casting)
+    return _concatenate(parts, dtype=dtype, casting=casting)
 
 
 def _cut(function: Any, ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
@@ -93,30 +89,7 @@ def _roll(a: Tracer, shift: Any, axis: Any = None) -> Tracer:
     with checking_arguments():
         for amount, dimension in np.broadcast(shift, axis):
             shifts[normalize_axis_index(dimension, a.ndim)] += int(amount)
-    starts = [-shift % max(size, 1) for shift, size in zip(shifts, a.shape, strict=True)]
-
-    def rotate(axis: int, index: ir.Value) -> ir.Value:
-        if not starts[axis]:
-            return index
-        ahead = index_op("addi", index, index_constant(starts[axis]))
-        return index_op("remui", ahead, index_constant(a.shape[axis]))
-
-    return reindex(a, rotate) if any(starts) else a
-
-
-def pad_with(x: Tracer, low: list[int], high: list[int], number: Any) -> Tracer:
-    shape = tuple(map(sum, zip(low, x.shape, high, strict=True)))
-    if shape == x.shape:
-        return x
-    if x.size == 0:
-        return full(shape, number, x.dtype)
-    value = Scalar.constant(number, x.dtype)
-    attributes = {"static_low": i64_array(low), "static_high": i64_array(high)}
-    attributes |= segment_sizes(1, 0, 0)
-    indices = [ir.IndexType.get()] * x.ndim
-    return emit_with_body(
-        "tensor.pad", [x.value], shape, x.dtype, attributes, indices, lambda *_: value
-    )
+    return roll(a, shifts)
 
 
 @checking_arguments()
@@ -148,7 +121,7 @@ def _pad(array: Tracer, pad_width: Any, mode: Any = "constant", **options: Any) 
                 sources = judge(np.pad, np.arange(array.shape[axis]), width, mode)
                 edges = np.split(sources, [width[0], len(sources) - width[1]])[::2]
                 before, after = (array.take(edge, axis) for edge in edges)
-                array = concatenate([before, array, after], axis)
+                array = _concatenate([before, array, after], axis)
         return array
     if not isinstance(constant_values, Tracer) and np.ndim(constant_values) == 0:
         number = np.asarray(constant_values).astype(array.dtype)
@@ -159,5 +132,5 @@ def _pad(array: Tracer, pad_width: Any, mode: Any = "constant", **options: Any) 
             broadcast_to(lift(values[axis, side], array.dtype), replaced(array.shape, axis, size))
             for side, size in enumerate(width)
         )
-        array = concatenate([before, array, after], axis)
+        array = _concatenate([before, array, after], axis)
     return array

@@ -8,7 +8,7 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.types import DType, as_dtype
-from meshir._ops.primitives import as_operand
+from meshir._frontends.numpy.operands import as_operand
 from meshir._ops.tracer import BadArguments, Tracer
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from meshir._core.errors import Error
-from meshir._core.types import DType, format_type, is_float, widened
-from meshir._frontends.numpy.control import scan
+from meshir._core.types import BOOL, DType, bounds_of, format_type, is_float, widened
 from meshir._frontends.numpy.judging import checking_arguments, judge_dtype, sample
-from meshir._frontends.numpy.shapes import along, broadcast_to, with_shape
+from meshir._frontends.numpy.operands import check_fits, elementwise
+from meshir._frontends.numpy.shapes import along, broadcast_to
 from meshir._ops import kernels
-from meshir._ops.primitives import cast, check_fits, elementwise, full, generic, permute, reduce
-from meshir._ops.scalar import BOOL, INT64, Scalar, loop_index
+from meshir._ops.elementwise import cast
+from meshir._ops.reductions import cumulative, first_position, reduce
+from meshir._ops.shapes import with_shape
 from meshir._ops.tracer import Tracer, implements
 
 Axes = tuple[int, ...]
@@ -94,12 +95,6 @@ def _all(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = Tr
     return _total(np.prod, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
-def _bounds(dtype: DType) -> tuple[Any, Any]:
-    if is_float(dtype):
-        return -np.inf, np.inf
-    return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-
-
 def _extreme(
     largest: bool,
     a: Tracer,
@@ -112,7 +107,7 @@ def _extreme(
     if initial is None and where is not True:
         raise Error("max and min take where= only together with initial=")
     axes, _ = _judge(np.max, a, axis, keepdims=keepdims, initial=initial, where=where)
-    identity = _bounds(a.dtype)[not largest]
+    identity = bounds_of(a.dtype)[not largest]
     if initial is None and any(a.shape[i] == 0 for i in axes):
         raise Error(f"{format_type(a.shape, a.dtype)} is empty along {axes}, so it has no extreme")
     combine = kernels.maximum if largest else kernels.minimum
@@ -131,21 +126,7 @@ implements(np.min, np.amin)(functools.partial(_extreme, False))
 def _arg_extreme(largest: bool, a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
     """The least position that holds the extreme: two plain reductions, which split freely."""
     axes, _ = _judge(np.argmax, a, axis, keepdims=keepdims)
-    _, nowhere = _bounds(INT64)
-
-    def position_if_extreme(element: Scalar, extreme: Scalar) -> Scalar:
-        position = Scalar.constant(0, INT64)
-        for i in axes:
-            position = position * a.shape[i] + Scalar.from_index(loop_index(i))
-        return ((element == extreme) | (element != element)).select(position, nowhere)
-
-    loops = tuple(range(a.ndim))
-    inputs, maps = (
-        [a, _extreme(largest, a, axes)],
-        [loops, tuple(i for i in loops if i not in axes)],
-    )
-    positions = generic(position_if_extreme, inputs, maps, a.shape, INT64)
-    return _keep(reduce(kernels.minimum, positions, axes, nowhere), a, axes, keepdims)
+    return _keep(first_position(a, _extreme(largest, a, axes), axes), a, axes, keepdims)
 
 
 implements(np.argmax)(functools.partial(_arg_extreme, True))
@@ -228,13 +209,7 @@ def _running(function: Any, a: Tracer, axis: Any = None, dtype: Any = None) -> A
     # Only the negative zero leaves every first element as it is.
     combine, identity = (kernels.add, -0.0) if function is np.cumsum else (kernels.multiply, 1)
     x, axis = along(_accumulable(a, dtype), axis)
-    rows = permute(x, [axis, *[i for i in range(x.ndim) if i != axis]])
-
-    def step(total: Tracer, row: Tracer) -> tuple[Tracer, Tracer]:
-        total = elementwise(combine, [total, row], row.dtype)
-        return total, cast(total, dtype)
-
-    return np.moveaxis(scan(step, full(rows.shape[1:], identity, x.dtype), rows)[1], 0, axis)
+    return cumulative(combine, x, axis, identity, dtype)
 
 
 implements(np.cumsum)(functools.partial(_running, np.cumsum))

@@ -1,8 +1,7 @@
 """Functions that rearrange one array, or make one like it."""
 
-import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,15 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from meshir._core.errors import Error
 from meshir._core.mesh import as_tuple
-from meshir._core.types import as_dtype, check_limits, format_type
+from meshir._core.types import Shape, as_dtype, check_limits, format_type
 from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, sample
-from meshir._ops.context import i64_array, segment_sizes
-from meshir._ops.primitives import (
-    Shape,
-    as_operand,
-    broadcast_loops,
-    check_fits,
-    emit,
-    full,
-    generic,
-    lift,
-    permute,
-)
-from meshir._ops.scalar import Scalar, index_constant, index_op, loop_index
+from meshir._frontends.numpy.operands import as_operand, check_fits, lift
+from meshir._ops.constants import full
+from meshir._ops.elementwise import map_elements
+from meshir._ops.scalar import Scalar
+from meshir._ops.shapes import broadcast, permute, reverse, with_shape
+from meshir._ops.slices import replaced
 from meshir._ops.tracer import Tracer, implements
-from meshir.mlir import ir
 
 
 def as_shape(shape: Any) -> Shape:
@@ -35,93 +26,6 @@ def as_shape(shape: Any) -> Shape:
     if any(size < 0 for size in sizes):
         raise Error(f"a shape holds non-negative integers, not {sizes}")
     return sizes
-
-
-def _groups(source: Shape, target: Shape) -> list[tuple[list[int], list[int]]]:
-    """The shortest runs of dimensions with equal products. Spare units join the next run."""
-    groups: list[tuple[list[int], list[int]]] = []
-    i = j = 0
-    while i < len(source) and j < len(target):
-        left, right = [i], [j]
-        have, want = source[i], target[j]
-        while have != want:
-            if have < want:
-                left.append(i := i + 1)
-                have *= source[i]
-            else:
-                right.append(j := j + 1)
-                want *= target[j]
-        groups.append((left, right))
-        i, j = i + 1, j + 1
-    if groups:
-        groups[-1][0].extend(range(i, len(source)))
-        groups[-1][1].extend(range(j, len(target)))
-    return groups
-
-
-def _reassociation(groups: Sequence[Sequence[int]]) -> ir.Attribute:
-    i64 = ir.IntegerType.get_signless(64)
-    return ir.ArrayAttr.get(
-        [ir.ArrayAttr.get([ir.IntegerAttr.get(i64, i) for i in group]) for group in groups]
-    )
-
-
-def with_shape(x: Tracer, shape: Shape) -> Tracer:
-    """Reshapes, merging no more dimensions than it must, so that the others keep their split."""
-    if x.shape == shape:
-        return x
-    if x.size == 0:
-        return full(shape, 0, x.dtype)
-    groups = _groups(x.shape, shape)
-    merged = tuple(math.prod(x.shape[i] for i in left) for left, _ in groups)
-    if x.shape != merged:
-        runs = _reassociation([left for left, _ in groups])
-        x = emit("tensor.collapse_shape", [x.value], merged, x.dtype, reassociation=runs)
-    if shape != merged:
-        runs = _reassociation([right for _, right in groups])
-        attributes = {"reassociation": runs, "static_output_shape": i64_array(shape)}
-        x = emit("tensor.expand_shape", [x.value], shape, x.dtype, **attributes)
-    return x
-
-
-def _slice_attributes(starts: Sequence[Any], sizes: Shape, steps: Any) -> dict[str, ir.Attribute]:
-    dynamic = ir.ShapedType.get_dynamic_stride_or_offset()
-    return {
-        "static_offsets": i64_array([s if isinstance(s, int) else dynamic for s in starts]),
-        "static_sizes": i64_array(sizes),
-        "static_strides": i64_array(steps or [1] * len(sizes)),
-    }
-
-
-def extract_slice(x: Tracer, starts: Sequence[Any], sizes: Shape, steps: Any = None) -> Tracer:
-    """A start is an int or an `index` value, and must be in range."""
-    if sizes == x.shape:
-        return x
-    if 0 in sizes:
-        return full(sizes, 0, x.dtype)
-    offsets = [start for start in starts if not isinstance(start, int)]
-    attributes = _slice_attributes(starts, sizes, steps) | segment_sizes(1, len(offsets), 0, 0)
-    return emit("tensor.extract_slice", [x.value, *offsets], sizes, x.dtype, **attributes)
-
-
-def insert_slice(x: Tracer, update: Tracer, starts: Sequence[Any], steps: Any = None) -> Tracer:
-    if update.shape == x.shape:
-        return update
-    if update.size == 0:
-        return x
-    offsets = [start for start in starts if not isinstance(start, int)]
-    attributes = _slice_attributes(starts, update.shape, steps)
-    attributes |= segment_sizes(1, 1, len(offsets), 0, 0)
-    operands = [update.value, x.value, *offsets]
-    return emit("tensor.insert_slice", operands, x.shape, x.dtype, **attributes)
-
-
-def replaced(items: Sequence[Any], position: int, item: Any) -> tuple[Any, ...]:
-    return (*items[:position], item, *items[position + 1 :])
-
-
-def slice_along(x: Tracer, axis: int, start: Any, size: int) -> Tracer:
-    return extract_slice(x, replaced([0] * x.ndim, axis, start), replaced(x.shape, axis, size))
 
 
 @implements(np.shape)
@@ -205,7 +109,7 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Tracer:
         raise Error(f"{format_type(x.shape, x.dtype)} cannot be broadcast to the shape {sizes}")
     if x.shape == sizes:
         return lift(x, x.dtype)
-    return generic(lambda element: element, [x], [broadcast_loops(x.shape, sizes)], sizes, x.dtype)
+    return broadcast(x, sizes, range(len(sizes) - x.ndim, len(sizes)))
 
 
 def along(x: Tracer, axis: Any) -> tuple[Tracer, int]:
@@ -223,33 +127,15 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     count = judge(np.empty((1, 0)).repeat, repeats, 0).shape[0]
     shape = (*x.shape[: axis + 1], count, *x.shape[axis + 1 :])
     loops = tuple(loop for loop in range(len(shape)) if loop != axis + 1)
-    copies = generic(lambda element: element, [x], [loops], shape, x.dtype)
+    copies = broadcast(x, shape, loops)
     return with_shape(copies, replaced(x.shape, axis, shape[axis] * shape[axis + 1]))
-
-
-def reindex(x: Tracer, source_of: Callable[[int, ir.Value], ir.Value]) -> Tracer:
-    """Reads each element from the index that `source_of(axis, index)` gives along each axis."""
-
-    def element() -> Scalar:
-        return Scalar.extract(
-            x.value, x.dtype, *[source_of(i, loop_index(i)) for i in range(x.ndim)]
-        )
-
-    return generic(element, [], [], x.shape, x.dtype)
 
 
 @implements(np.flip)
 def flip(m: Tracer, axis: Any = None) -> Tracer:
     with checking_arguments():
         axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
-    if all(m.shape[i] <= 1 for i in axes):
-        return m
-
-    def mirror(axis: int, index: ir.Value) -> ir.Value:
-        last = m.shape[axis] - 1
-        return index_op("subi", index_constant(last), index) if last and axis in axes else index
-
-    return reindex(m, mirror)
+    return reverse(m, axes)
 
 
 def _triangle(m: Tracer, k: Any, keeps: Any) -> Tracer:
@@ -260,10 +146,10 @@ def _triangle(m: Tracer, k: Any, keeps: Any) -> Tracer:
         diagonal = max(-x.shape[-2], min(operator.index(k), x.shape[-1]))
 
     def element(value: Scalar) -> Scalar:
-        row, column = (Scalar.from_index(loop_index(x.ndim - i)) for i in (2, 1))
+        row, column = (Scalar.position(x.ndim - i) for i in (2, 1))
         return keeps(column - row, diagonal).select(value, 0)
 
-    return generic(element, [x], [tuple(range(x.ndim))], x.shape, x.dtype)
+    return map_elements(element, [x], x.dtype)
 
 
 @implements(np.tril)

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import DType, as_dtype, is_float, widened
+from meshir._core.types import BOOL, INT64, UINT64, DType, as_dtype, is_float, widened
 from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
+from meshir._frontends.numpy.operands import as_operand, check_fits, elementwise, lift
 from meshir._ops import kernels
-from meshir._ops.primitives import as_operand, check_fits, elementwise, full, lift
-from meshir._ops.scalar import BOOL, INT64, UINT64, Scalar
+from meshir._ops.constants import full
+from meshir._ops.scalar import Kernel, Scalar
 from meshir._ops.tracer import Tracer, dispatch, implements, is_weak
-
-Kernel = Callable[..., Scalar]
 
 # The default of an argument for which `None` has a meaning.
 _ABSENT: Any = object()
@@ -26,7 +25,7 @@ _MAX_MULTIPLIED_EXPONENT = 4
 
 def _math(name: str) -> Kernel:
     """The math op `name`. NumPy sends integers only to those that leave them as they are."""
-    return lambda a, *others: a.apply(f"math.{name}", *others) if is_float(a.dtype) else a
+    return lambda a, *others: a.math(name, *others) if is_float(a.dtype) else a
 
 
 def _logical(combine: Kernel) -> Kernel:
@@ -35,7 +34,7 @@ def _logical(combine: Kernel) -> Kernel:
 
 _SAME_NAME = "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan tanh floor ceil trunc copysign"
 
-_COMPARISONS: dict[Any, Kernel] = {
+_COMPARISONS: dict[np.ufunc, Callable[..., Any]] = {
     np.equal: operator.eq,
     np.not_equal: operator.ne,
     np.less: operator.lt,

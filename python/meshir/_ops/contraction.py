@@ -1,0 +1,37 @@
+"""Products that sum over dimensions."""
+
+from meshir._core.types import DType, Shape
+from meshir._ir.attributes import Attributes, i64_array
+from meshir._ops.constants import full
+from meshir._ops.context import current_trace
+from meshir._ops.structured import emit
+from meshir._ops.tracer import Tracer
+
+
+def _matmul_attributes(*lists: tuple[int, ...]) -> Attributes:
+    names = ("lhs_batch", "rhs_batch", "lhs_contracting", "rhs_contracting", "permutation")
+    return {name: i64_array(dims) for name, dims in zip(names, lists, strict=True) if dims}
+
+
+def matmul(
+    lhs: Tracer,
+    rhs: Tracer,
+    batch: tuple[Shape, Shape],
+    contracting: tuple[Shape, Shape],
+    dtype: DType,
+    permutation: Shape = (),
+) -> Tracer:
+    """Sums in `dtype` over the pairs of `contracting` dimensions.
+
+    The result has the pairs of `batch` dimensions, the rest of `lhs` and the rest of `rhs`, in
+    that order or transposed by `permutation`.
+    """
+    sizes = [lhs.shape[dim] for dim in batch[0]]
+    for x, *paired in zip((lhs, rhs), batch, contracting, strict=True):
+        sizes += [size for dim, size in enumerate(x.shape) if dim not in (*paired[0], *paired[1])]
+    shape = tuple([sizes[dim] for dim in permutation] or sizes)
+    if 0 in (lhs.size, rhs.size):
+        return full(shape, 0, dtype)
+    attributes = current_trace().cached(_matmul_attributes, *batch, *contracting, permutation)
+    operands = [lhs.value, rhs.value, full(shape, 0, dtype).value]
+    return emit("mesh.matmul", operands, shape, dtype, **attributes)

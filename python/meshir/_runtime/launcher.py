@@ -1,0 +1,67 @@
+"""Compiles a per-device function, and runs it on the buffers of devices."""
+
+import math
+import os
+
+from meshir._core.errors import DeadlockError, OutOfMemoryError, ProgramError
+from meshir._core.types import format_type
+from meshir._ir.context import diagnostics, isolated
+from meshir._ir.entry import find_entry, reachable_ops
+from meshir._runtime.backend import Devices, name_step
+from meshir._runtime.blocks import memory_limit
+from meshir._runtime.signature import Port, Signature
+from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
+from meshir.mlir._mlir_libs._meshir import Buffers, Kernel
+
+
+class Launcher:
+    @isolated
+    def __init__(self, module: ir.Module, signature: Signature, devices: Devices) -> None:
+        self._name = name = signature.name
+        self._world = devices.world
+        local, cpu = devices.local, os.environ.get("MESHIR_CPU", "")
+        with diagnostics(module.context, f"cannot compile @{name}"):
+            self._kernel = Kernel(module, name, local.start, len(local), cpu)
+        self._result_bytes = len(local) * sum(map(_static_bytes, signature.results))
+        if devices.world:
+            types = ", ".join(map(_describe, signature.arguments))
+            self._step = name_step(f"calls @{name}({types})", name + str(module))
+            ops = reachable_ops(module, find_entry(module, name))
+            self._may_send = any(op.name == "mesh.send" for op in ops)
+
+    def check_memory(self) -> None:
+        """The runtime would find out only when it has computed what comes before the results."""
+        if self._result_bytes > memory_limit():
+            raise OutOfMemoryError(
+                f"out of memory: the results of @{self._name} take "
+                f"{self._result_bytes:,} bytes, but this process may use {memory_limit():,}"
+            )
+
+    def run(self, arguments: list[Buffers]) -> list[Buffers]:
+        world = self._world
+        if world is None:
+            return self._launch(arguments, None)
+        with world.step(self._step):
+            results = self._launch(arguments, world.transport)
+            if self._may_send:
+                world.transport.drop_messages()
+            return results
+
+    def _launch(self, arguments: list[Buffers], transport: object) -> list[Buffers]:
+        try:
+            return self._kernel.call(arguments, transport)
+        except _meshir.ProgramFault as fault:
+            raise ProgramError(str(fault)) from None
+        except _meshir.DeadlockFault as fault:
+            raise DeadlockError(str(fault)) from None
+        except _meshir.MemoryFault as fault:
+            raise OutOfMemoryError(str(fault)) from None
+
+
+def _static_bytes(port: Port) -> int:
+    return math.prod(size or 0 for size in port.local_shape) * port.dtype.itemsize
+
+
+def _describe(port: Port) -> str:
+    return format_type(port.placement.shape if port.placement else port.local_shape, port.dtype)
