@@ -47,14 +47,14 @@ def compare(actual: np.ndarray, expected: np.ndarray, what: str, tol: float | No
     return error
 
 
-def _widened_copy(leaf: Any) -> Any:
+def _widened_copy(leaf: object) -> Any:
     if is_weak(leaf):
         return leaf
     array = np.asarray(leaf)
     return array.astype(widened(as_dtype(array.dtype)))
 
 
-def check(f: Jitted[...], *args: Any, tol: float | None = None, **kwargs: Any) -> float:
+def check(f: Jitted[...], *args: object, tol: float | None = None, **kwargs: object) -> float:
     """Runs the jitted `f`, and again on NumPy with narrow floats widened to float32.
 
     Returns the largest error relative to the reference's largest finite magnitude, and raises

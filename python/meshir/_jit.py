@@ -7,7 +7,7 @@ import threading
 import types
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, overload
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypedDict, overload
 
 import numpy as np
 
@@ -42,13 +42,18 @@ class _Call(NamedTuple):
         statics = [(slot, exact_key(value)) for slot, value in self.statics.items()]
         return self.structure, self.slots, *statics
 
-    def bind(self, function: Callable[..., Any], leaves: Sequence[Any]) -> Callable[[], Any]:
+    def bind(self, function: Callable[..., object], leaves: Sequence[object]) -> Callable[[], Any]:
         """The caller makes the call, which saves a frame for each jitted function in a nest."""
         values = dict(zip(self.slots, unflatten(self.structure, leaves), strict=True))
         values |= self.statics
         keywords = {slot: value for slot, value in values.items() if isinstance(slot, str)}
         positional = [values[i] for i in range(len(values) - len(keywords))]
         return functools.partial(function, *positional, **keywords)
+
+
+class _Options(TypedDict):
+    implicit_collectives: bool
+    backend: str | None
 
 
 class _Compiled(NamedTuple):
@@ -99,7 +104,7 @@ class Jitted(Generic[_Parameters]):
         in_specs: Specs,
         out_specs: Specs,
         static_argnames: tuple[str, ...],
-        options: dict[str, Any],
+        options: _Options,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function: Callable[..., object] = function
@@ -115,22 +120,18 @@ class Jitted(Generic[_Parameters]):
         name = str(getattr(function, "__name__", ""))
         self._name = name if name.isidentifier() and name != MESH_SYMBOL else "main"
         try:
-            self._signature = inspect.signature(function)
+            self.__signature__ = inspect.signature(function)
         except ValueError:  # Some builtins have none.
-            self._signature = inspect.signature(lambda *args, **kwargs: None)
-        parameters = self._signature.parameters.values()
+            self.__signature__ = inspect.signature(lambda *args, **kwargs: None)
+        parameters = self.__signature__.parameters.values()
         self._positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
         if not any(p.kind == p.VAR_KEYWORD for p in parameters):
             for name in static_argnames:
-                if name not in self._signature.parameters:
+                if name not in self.__signature__.parameters:
                     raise Error(f"static_argnames has {name!r}, but {self._describe()} does not")
 
     def __repr__(self) -> str:
         return f"<jit of {self._describe()} on {self._mesh}>"
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return self._signature
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -148,7 +149,7 @@ class Jitted(Generic[_Parameters]):
         bound = copy.copy(self)
         bound._function = types.MethodType(self._function, instance)
         bound._cache = self._cache_of(instance)
-        bound._signature, bound._positional = signature, self._positional[1:]
+        bound.__signature__, bound._positional = signature, self._positional[1:]
         return bound
 
     def __call__(self, /, *args: _Parameters.args, **kwargs: _Parameters.kwargs) -> Any:
@@ -171,9 +172,9 @@ class Jitted(Generic[_Parameters]):
 
     @functools.cached_property
     def _method_signature(self) -> inspect.Signature:
-        return self._signature.replace(parameters=[*self._signature.parameters.values()][1:])
+        return self.__signature__.replace(parameters=[*self.__signature__.parameters.values()][1:])
 
-    def _unbound(self) -> Callable[..., Any]:
+    def _unbound(self) -> Callable[..., object]:
         """For `Base.method(self, x)`."""
 
         @functools.wraps(self, updated=())
@@ -195,7 +196,7 @@ class Jitted(Generic[_Parameters]):
 
     def _describe(self) -> str:
         name = getattr(self._function, "__name__", "the function")
-        return f"{name}({', '.join(self._signature.parameters)})"
+        return f"{name}({', '.join(self.__signature__.parameters)})"
 
     def _slot_name(self, slot: int | str) -> str:
         if isinstance(slot, str):
@@ -211,9 +212,9 @@ class Jitted(Generic[_Parameters]):
         statics = {slot: values.pop(slot) for slot in static_slots}
         return _Call(*flatten(tuple(values.values())), tuple(values), statics)
 
-    def _check_arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    def _check_arguments(self, args: Sequence[object], kwargs: dict[str, object]) -> Any:
         try:
-            return self._signature.bind(*args, **kwargs)
+            return self.__signature__.bind(*args, **kwargs)
         except TypeError as error:
             raise Error(f"bad call of {self._describe()}: {error}") from None
 
@@ -247,7 +248,7 @@ class Jitted(Generic[_Parameters]):
             variants.append(_Compiled(Program(module, **self._options).compile(), traced))
             return variants[-1]
 
-    def _argument_specs(self, call: _Call) -> list[Any]:
+    def _argument_specs(self, call: _Call) -> list[PartitionSpec | None]:
         specs, count = self._in_specs, len(call.slots)
         if isinstance(specs, dict) and count == 1:
             specs = (specs,)
@@ -299,11 +300,11 @@ class Jitted(Generic[_Parameters]):
         if mesh != self._mesh:
             raise Error(f"{self!r} is called while tracing for {mesh}; they must share one mesh")
 
-        def constrain_all(leaves: list[Any], specs: list[Any]) -> list[Any]:
+        def constrain_all(leaves: list[Any], specs: list[Any]) -> list[object]:
             pairs = zip(leaves, specs, strict=True)
             return [x if spec is None else constrain(x, spec) for x, spec in pairs]
 
-        def body(arguments: list[Any]) -> Any:
+        def body(arguments: list[object]) -> Any:
             arguments = constrain_all(arguments, self._argument_specs(call))
             leaves, structure = flatten(call.bind(self._function, arguments)())
             specs = broadcast_specs(self._out_specs, structure, "out_specs")
@@ -354,7 +355,7 @@ def jit(
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
     in_specs = _checked_specs(in_specs, "in_specs")
     out_specs = _checked_specs(out_specs, "out_specs")
-    options = {"implicit_collectives": implicit_collectives, "backend": backend}
+    options: _Options = {"implicit_collectives": implicit_collectives, "backend": backend}
 
     def decorate(function: Callable[_Parameters, object]) -> Jitted[_Parameters]:
         if not callable(function):

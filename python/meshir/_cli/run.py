@@ -124,7 +124,7 @@ class _Printer:
         self._as_json, self._is_silent = as_json, is_silent
         self._fields: dict[str, Any] = {}
 
-    def add(self, text: str, **fields: Any) -> None:
+    def add(self, text: str, **fields: object) -> None:
         self._fields |= fields
         if not (self._as_json or self._is_silent):
             self._print(text)
@@ -254,7 +254,7 @@ def _make_random(shape: tuple[int, ...], dtype: DType, seed: int, is_scalar: boo
     return LazyArray(shape, dtype, load)
 
 
-def _call(executable: Executable, inputs: list[Any]) -> list[ShardedArray]:
+def _call(executable: Executable, inputs: list[object]) -> list[ShardedArray]:
     if not executable._signature.is_global:
         return executable._call_per_device(inputs)
     results = executable(*inputs)

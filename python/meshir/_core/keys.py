@@ -9,7 +9,7 @@ import numpy as np
 from meshir._core.mesh import PartitionSpec
 
 
-def exact_key(value: Any) -> tuple[Any, ...]:
+def exact_key(value: object) -> tuple[Any, ...]:
     """Tells apart values that are equal but trace differently: 1, 1.0 and True, or 0.0 and -0.0.
 
     It looks inside tuples, frozen sets and dataclasses. Any other object is its own key.
@@ -31,7 +31,7 @@ def exact_key(value: Any) -> tuple[Any, ...]:
     return kind, value
 
 
-def is_hashable(value: Any) -> bool:
+def is_hashable(value: object) -> bool:
     try:
         hash(value)
     except TypeError:

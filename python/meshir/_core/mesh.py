@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ MAX_AXES = 16
 MAX_DEVICES = 2**31 - 1
 
 Axis = str | int
+AxisNames = Axis | Iterable[Axis]
 
 
 def is_integer(value: object) -> bool:
@@ -28,7 +29,7 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value)
 
 
-def as_axes(value: Any) -> tuple[Axis, ...]:
+def as_axes(value: object) -> tuple[Axis, ...]:
     """`None`, one axis or several, as a tuple of names and numbers."""
     axes = () if value is None else as_tuple(value)
     for axis in axes:
@@ -37,7 +38,7 @@ def as_axes(value: Any) -> tuple[Axis, ...]:
     return tuple(axis if isinstance(axis, str) else int(axis) for axis in axes)
 
 
-def _repeated(items: Sequence[Any]) -> list[Any]:
+def _repeated(items: Sequence[object]) -> list[Any]:
     return [item for item, count in Counter(items).items() if count > 1]
 
 
@@ -100,7 +101,7 @@ class PartitionSpec:
 
     __slots__ = ("_dims", "_key")
 
-    def __init__(self, *dims: Any, unreduced: Any = (), reduced: Any = ()) -> None:
+    def __init__(self, *dims: object, unreduced: AxisNames = (), reduced: AxisNames = ()) -> None:
         self._dims = tuple(map(as_axes, dims))
         pending, summed = as_axes(unreduced), as_axes(reduced)
         if repeated := _repeated(

@@ -22,7 +22,7 @@ def _base(kind: type) -> Any:
     return next(base for base in _BASES if issubclass(kind, base))
 
 
-def _kind(tree: Any) -> type:
+def _kind(tree: object) -> type:
     """The type of `tree`, or its standard base if its items are not all that it holds."""
     kind = type(tree)
     if kind in _CONTAINERS or hasattr(kind, "_fields"):
@@ -31,12 +31,12 @@ def _kind(tree: Any) -> type:
     return _base(kind) if has_state or kind.__new__ is not _base(kind).__new__ else kind
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: object) -> tuple[list[Any], Structure]:
     leaves: list[Any] = []
     return leaves, _flatten(tree, leaves, 0)
 
 
-def _flatten(tree: Any, leaves: list[Any], depth: int) -> Structure:
+def _flatten(tree: object, leaves: list[object], depth: int) -> Structure:
     if not isinstance(tree, _CONTAINERS):
         leaves.append(tree)
         return None
@@ -51,11 +51,11 @@ def _flatten(tree: Any, leaves: list[Any], depth: int) -> Structure:
     return _kind(tree), tuple(tree), children, (factory, *exact)
 
 
-def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
     return _unflatten(structure, iter(leaves))
 
 
-def _unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
+def _unflatten(structure: Structure, leaves: Iterator[object]) -> Any:
     if structure is None:
         return next(leaves)
     kind, keys, children, traits = structure
@@ -85,7 +85,7 @@ def _steps(structure: Any, root: str) -> Iterator[tuple[str, Structure]]:
         yield f"{root}[{key!r}]", child
 
 
-def _children_like(structure: Any, tree: Any) -> list[Any] | None:
+def _children_like(structure: Any, tree: Any) -> list[object] | None:
     """The children of `tree` in the order of `structure`, or `None` if they do not match."""
     kind, keys, children, _ = structure
     if issubclass(kind, dict):
@@ -106,7 +106,7 @@ def _describe(structure: Structure) -> str:
     return f"a {kind.__name__} of {len(children)}" if issubclass(kind, list | tuple) else "None"
 
 
-def flatten_like(structure: Structure, tree: Any, root: str) -> list[Any]:
+def flatten_like(structure: Structure, tree: object, root: str) -> list[Any]:
     """The leaves of `tree`, which must have `structure` but for the order of its dicts."""
     if structure is None and not isinstance(tree, _CONTAINERS):
         return [tree]
@@ -116,7 +116,7 @@ def flatten_like(structure: Structure, tree: Any, root: str) -> list[Any]:
     return [leaf for (step, inner), child in steps for leaf in flatten_like(inner, child, step)]
 
 
-def broadcast_specs(specs: Any, structure: Structure, root: str) -> list[Any]:
+def broadcast_specs(specs: object, structure: Structure, root: str) -> list[Any]:
     """One spec for each leaf of `structure`: a spec covers every leaf below it."""
     if not isinstance(specs, list | tuple | dict):
         return [specs] * len(paths(structure, root))

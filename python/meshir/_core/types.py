@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
-from meshir._core.mesh import Axis, PartitionSpec, as_axes, as_tuple, is_integer
+from meshir._core.mesh import Axis, AxisNames, PartitionSpec, as_axes, as_tuple, is_integer
 
 MAX_RANK = 32
 
@@ -81,7 +82,9 @@ class ManualAxisType:
     unreduced: frozenset[Axis]
     reduced: frozenset[Axis]
 
-    def __init__(self, varying: Any = (), unreduced: Any = (), reduced: Any = ()) -> None:
+    def __init__(
+        self, varying: AxisNames = (), unreduced: AxisNames = (), reduced: AxisNames = ()
+    ) -> None:
         seen: frozenset[Axis] = frozenset()
         for name, value in (("varying", varying), ("unreduced", unreduced), ("reduced", reduced)):
             axes = frozenset(as_axes(value))
@@ -123,7 +126,7 @@ class ShapedArray:
     def __init__(
         self,
         shape: Sequence[int | None] | int,
-        dtype: Any,
+        dtype: DTypeLike,
         spec: PartitionSpec | None = None,
         manual_type: ManualAxisType = INVARIANT,
     ) -> None:

@@ -95,7 +95,7 @@ def _grids(placement: Placement) -> Iterator[_Grid]:
     drawn, outer = sorted(ranked[-2:]), [dim for dim in ranked[:-2] if counts[dim] > 1]
     row_dim, column_dim = [None, None, *drawn][-2:]
 
-    def positions(dim: int | None) -> list[dict[int, Any]]:
+    def positions(dim: int | None) -> list[dict[int, object]]:
         return [{}] if dim is None else [{dim: p} for p in _abridged(counts[dim], _MAX_BLOCKS)]
 
     def heading(block: dict[int, Any]) -> _Cell:
@@ -198,7 +198,7 @@ def visualize(x: ShardedArray | ShapedArray, mesh: Mesh | None = None) -> None:
         console.print(picture)
 
 
-def draw(x: Any, mesh: Mesh | None = None) -> Picture:
+def draw(x: object, mesh: Mesh | None = None) -> Picture:
     if isinstance(x, ShardedArray) and mesh in (None, x.mesh):
         mesh, spec, placement = x.mesh, x.spec, x._placement
     elif (

@@ -21,7 +21,7 @@ from meshir.mlir._mlir_libs import _meshir
 
 def _across(
     values: Sequence[ir.Value],
-    shardings: Any,
+    shardings: object,
     what: str,
     cluster: Cluster,
     manual: list[int],
@@ -46,12 +46,12 @@ def _across(
 
 
 def build_manual(
-    inputs: Any,
+    inputs: object,
     cluster: Cluster,
-    manual_axes: Any,
-    in_shardings: Any,
-    out_shardings: Any,
-    body: Any,
+    manual_axes: object,
+    in_shardings: object,
+    out_shardings: object,
+    body: object,
 ) -> tuple[ir.Value, ...]:
     """If `body` or the verifier raises, the op stays: the user may hold values in it."""
     if not callable(body):

@@ -66,7 +66,7 @@ def module_level() -> ir.InsertionPoint:
     return point
 
 
-def items(values: Any, what: str) -> list[Any]:
+def items(values: object, what: str) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise Error(f"{what} must be a list, not {values!r}")
     return list(values)
@@ -79,15 +79,15 @@ def as_integer(value: Any, what: str) -> int:
     return int(value)
 
 
-def index_attr(value: Any, what: str) -> ir.Attribute:
+def index_attr(value: object, what: str) -> ir.Attribute:
     return ir.IntegerAttr.get(ir.IndexType.get(), as_integer(value, what))
 
 
-def integers_attr(values: Any, what: str) -> ir.Attribute:
+def integers_attr(values: object, what: str) -> ir.Attribute:
     return ir.DenseI64ArrayAttr.get([as_integer(value, what) for value in items(values, what)])
 
 
-def flag_attr(value: Any, what: str) -> ir.Attribute | None:
+def flag_attr(value: object, what: str) -> ir.Attribute | None:
     if not isinstance(value, bool):
         raise Error(f"{what} must be True or False, not {value!r}")
     return ir.UnitAttr.get() if value else None
@@ -100,7 +100,7 @@ def enum_attr(kind: Any, value: Any, what: str) -> Any:
     return kind.get(name)
 
 
-def as_name(name: Any) -> ir.Attribute:
+def as_name(name: object) -> ir.Attribute:
     """The name of a new symbol."""
     if not (isinstance(name, str) and name and name.isprintable()):
         raise Error(f"a name is a non-empty printable string, not {name!r}")
@@ -121,7 +121,7 @@ def _check_visible(owner: ir.Operation, what: str) -> None:
     raise Error(f"{what} belongs to another program, function or region; pass it as an argument")
 
 
-def as_value(value: Any) -> ir.Value:
+def as_value(value: object) -> ir.Value:
     """An operand: a value, or an op that has one result."""
     if isinstance(value, ir.Operation | ir.OpView) and len(value.results) == 1:
         value = value.result
@@ -154,7 +154,7 @@ def emit(
 
 
 @isolated
-def verify(op: Any) -> None:
+def verify(op: ir.Operation | ir.OpView) -> None:
     with diagnostics(op.context, f"cannot build {op.operation.name}"):
         _meshir.verify_all(op)
 
@@ -183,7 +183,7 @@ def _find_cluster(mesh: Any) -> Any:
 class Cluster:
     """A builder's `mesh` argument, which resolves axis names."""
 
-    def __init__(self, mesh: Any) -> None:
+    def __init__(self, mesh: object) -> None:
         self.op = _find_cluster(mesh)
         attributes = self.op.attributes
         self.name = attributes["sym_name"].value
@@ -193,7 +193,7 @@ class Cluster:
             [name.value for name in attributes["names"]] if "names" in attributes else None,
         )
 
-    def numbers(self, axes: Any) -> list[int]:
+    def numbers(self, axes: object) -> list[int]:
         """`None`, one axis or several, by name or number. The verifier checks the range."""
         numbers = []
         for axis in () if axes is None else as_tuple(axes):
@@ -206,7 +206,7 @@ class Cluster:
     def axes(self, axes: Any) -> ir.Attribute:
         return ir.DenseI16ArrayAttr.get(self.numbers(axes))
 
-    def sharding(self, sharding: Any, rank: int) -> Any:
+    def sharding(self, sharding: object, rank: int) -> Any:
         """The attribute for a `P`, for a list of each dimension's axes, or for an attribute."""
         if isinstance(sharding, _meshir.MeshShardingAttr):
             if sharding.context is not self.op.context:
@@ -230,14 +230,14 @@ def rank_of(type: ir.Type) -> int:
 
 def collective(
     name: str,
-    input: Any,
-    mesh: Any,
-    mesh_axes: Any,
+    input: object,
+    mesh: object,
+    mesh_axes: object,
     *,
     cut: tuple[str, Any] | None = None,
     joined: tuple[str, Any] | None = None,
-    member: tuple[str, Any] | None = None,
-    element_type: Any = None,
+    member: tuple[str, object] | None = None,
+    element_type: object = None,
     **attributes: ir.Attribute | None,
 ) -> ir.Value:
     """Emits a collective. `cut`, `joined` and `member` are each an attribute's name and value."""
@@ -260,7 +260,7 @@ def collective(
     return emit(f"mesh.{name}", operands, [type], None, **attributes).result
 
 
-def _with_elements(type: ir.RankedTensorType, element: Any) -> ir.Type:
+def _with_elements(type: ir.RankedTensorType, element: object) -> ir.Type:
     if not isinstance(element, ir.Type):
         element = element_type(as_dtype(element))
     if element.context is not type.context:

@@ -63,7 +63,7 @@ class Callee:
     def is_callable(self) -> bool:
         return all(x.is_in_scope() for x, _ in self._captures.values())
 
-    def define(self, function: Callable[[list[Any]], Any], leaves: list[Any]) -> None:
+    def define(self, function: Callable[[list[Any]], Any], leaves: list[object]) -> None:
         trace = self._trace
         with trace.entering(Scope(trace, trace.scope.depth + 1, callee=self), self._body):
             arguments = [
@@ -95,12 +95,12 @@ def _describe(x: Tracer) -> _Result:
     return _Result(x.shape, x.dtype, x.weak, x.spec)
 
 
-def _own(constant: Any) -> Any:
+def _own(constant: object) -> Any:
     """Each caller may write to the array that it gets."""
     return constant.copy() if isinstance(constant, np.ndarray) else constant
 
 
-def _leaf_key(leaf: Any) -> Any:
+def _leaf_key(leaf: object) -> Any:
     if isinstance(leaf, Tracer):
         return _describe(leaf)
     if type(leaf) is np.ndarray:

@@ -1,7 +1,5 @@
 """Tensors that are made of no others."""
 
-from typing import Any
-
 import numpy as np
 
 from meshir._core.errors import Error
@@ -14,7 +12,7 @@ from meshir._ops.structured import emit, generic, splat
 from meshir._ops.tracer import Tracer, is_weak
 
 
-def as_constant(value: Any, dtype: DType | None = None) -> np.ndarray:
+def as_constant(value: object, dtype: DType | None = None) -> np.ndarray:
     """`value` as an array of a supported type. A Python integer must fit it."""
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         raise Error("an array with masked elements cannot be traced; fill them first")

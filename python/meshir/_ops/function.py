@@ -52,14 +52,14 @@ def _port_attributes(trace: Trace, ports: Sequence[Parameter]) -> list[ir.Attrib
     return [attrs.port(port.dtype, sharding_of(port)) for port in ports]
 
 
-def _lift_result(value: Any, name: str) -> Tracer:
+def _lift_result(value: object, name: str) -> Tracer:
     try:
         return as_tensor(value)
     except Error as error:
         raise Error(f"{name}: {error.message}") from None
 
 
-def _run(function: Callable[[list[Tracer]], Any], arguments: list[Tracer]) -> Any:
+def _run(function: Callable[[list[Tracer]], object], arguments: list[Tracer]) -> Any:
     try:
         return function(arguments)
     except RecursionError as error:
@@ -73,7 +73,7 @@ def trace_function(
     name: str,
     mesh: Mesh,
     parameters: Sequence[Parameter],
-    out_specs: Any,
+    out_specs: object,
 ) -> tuple[ir.Module, Traced]:
     """Calls `function` with a tracer for each parameter."""
     with new_context(), caller_location(), tracing(Trace(mesh)) as trace:

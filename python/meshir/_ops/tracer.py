@@ -4,9 +4,10 @@ import dis
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from meshir._core.errors import Error, manual_page, user_frame
 from meshir._core.mesh import PartitionSpec
@@ -20,7 +21,7 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 
 
-def implements(*functions: Any) -> Callable[[_F], _F]:
+def implements(*functions: object) -> Callable[[_F], _F]:
     """Makes the decorated function the traced form of NumPy's `functions`."""
 
     def register(implementation: _F) -> _F:
@@ -44,7 +45,7 @@ def _untraceable(name: str) -> str:
     return f"{name} cannot be traced; {manual_page('python.md')} lists what can"
 
 
-def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def dispatch(function: object, /, *args: object, **kwargs: object) -> Any:
     """Traces a call."""
     implementation = _IMPLEMENTATIONS.get(function)
     if implementation is None:
@@ -67,7 +68,7 @@ def dispatch(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise Error(f"a fault in meshir, while it traced {_name(function)}: {error!r}") from error
 
 
-def is_weak(value: Any) -> bool:
+def is_weak(value: object) -> bool:
     """Whether `value` is, or stands for, a Python scalar, which takes its partner's type."""
     return value.weak if type(value) is Tracer else type(value) in (bool, int, float)
 
@@ -81,7 +82,7 @@ class _NotASequence(Error, TypeError):
 
 
 def _operator(ufunc: Any, reflected: bool = False) -> Callable[..., Any]:
-    def method(self: "Tracer", *others: Any) -> Any:
+    def method(self: "Tracer", *others: object) -> Any:
         operands = (*others, self) if reflected else (self, *others)
         if all(map(is_weak, operands)):
             return dispatch("Python arithmetic", ufunc, *operands)
@@ -120,12 +121,12 @@ def _is_running_operator() -> bool:
     return frame is not None and frame.f_code.co_code[frame.f_lasti] == dis.opmap["BINARY_OP"]
 
 
-def _method(function: Any) -> Callable[..., Any]:
+def _method(function: object) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: dispatch(function, self, *args, **kwargs)
 
 
 def _refusal(target: str) -> Callable[..., NoReturn]:
-    def refuse(self: "Tracer", *args: Any, **kwargs: Any) -> NoReturn:
+    def refuse(self: "Tracer", *args: object, **kwargs: object) -> NoReturn:
         raise Error(
             f"a traced {format_type(self.shape, self.dtype)} has no value yet, so it cannot "
             f"become {target}"
@@ -208,7 +209,7 @@ class Tracer:
     def __format__(self, spec: str) -> str:
         return self.item() if spec else repr(self)
 
-    def __deepcopy__(self, memo: Any) -> "Tracer":
+    def __deepcopy__(self, memo: object) -> "Tracer":
         return self
 
     def __len__(self) -> int:
@@ -221,10 +222,10 @@ class Tracer:
     def __iter__(self) -> Iterator["Tracer"]:
         return (self[i] for i in range(len(self)))
 
-    def __getitem__(self, index: Any) -> "Tracer":
+    def __getitem__(self, index: object) -> "Tracer":
         return dispatch("indexing", self, index)
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+    def __setitem__(self, index: object, value: object) -> NoReturn:
         raise Error("a traced array cannot be assigned to; use dynamic_update_slice or np.where")
 
     def __getattr__(self, name: str) -> Any:
@@ -232,12 +233,12 @@ class Tracer:
             raise AttributeError(name)
         raise _UntraceableAttribute(_untraceable(f".{name}"))
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    def __array_function__(self, function: Any, types: object, args: Any, kwargs: Any) -> Any:
         result = dispatch(function, *args, **kwargs)
         # Even a function that has nothing to do turns a Python scalar into an array.
         return result.copy() if type(result) is Tracer and result.weak else result
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: object, method: str, *inputs: object, **kwargs: object) -> Any:
         if method != "__call__":
             return dispatch(f"{_name(ufunc)}.{method}", *inputs, **kwargs)
         if "out" not in kwargs:
@@ -290,11 +291,17 @@ class Tracer:
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
     ravel = flatten = _method(np.ravel)
 
-    def clip(self, min: Any = None, max: Any = None, *args: Any, **kwargs: Any) -> "Tracer":
+    def clip(
+        self, min: object = None, max: object = None, *args: object, **kwargs: object
+    ) -> "Tracer":
         return dispatch(np.clip, self, min, max, *args, **kwargs)
 
     def reshape(self, *shape: Any, **kwargs: Any) -> "Tracer":
         return dispatch(np.reshape, self, shape[0] if len(shape) == 1 else shape, **kwargs)
 
-    def transpose(self, *axes: Any) -> "Tracer":
+    def transpose(self, *axes: object) -> "Tracer":
         return dispatch(np.transpose, self, axes[0] if len(axes) == 1 else axes or None)
+
+
+# What may stand where a traced array does.
+Operand: TypeAlias = Tracer | ArrayLike

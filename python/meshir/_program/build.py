@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from meshir._core.errors import PACKAGE_FOLDER, Error
 from meshir._core.types import ShapedArray
@@ -19,7 +18,7 @@ from meshir.mlir.dialects.mesh import ClusterOp
 _ods_common._cext.globals.register_traceback_file_exclusion(PACKAGE_FOLDER)
 
 
-def _port(type: Any, mesh: Any) -> tuple[ir.Type, ir.DictAttr]:
+def _port(type: object, mesh: object) -> tuple[ir.Type, ir.DictAttr]:
     """The type and the attributes of an argument or a result."""
     if isinstance(type, ir.Type):
         if type.context is not ir.Context.current:

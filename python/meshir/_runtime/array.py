@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec, layout_of
@@ -44,13 +45,13 @@ class ShardedArray:
     _devices: Devices
     _buffers: Buffers
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, **kwargs: object) -> None:
         raise Error("make a ShardedArray with device_put or ShardedArray.from_shards")
 
     @classmethod
     def from_shards(
         cls,
-        shards: Sequence[Any],
+        shards: Sequence[object],
         mesh: Mesh,
         spec: PartitionSpec,
         shape: Sequence[int],
@@ -106,7 +107,7 @@ class ShardedArray:
         """What each of `devices` holds: read-only, without padding, and not copied."""
         return [self._view(device, self._placement.region(device)) for device in self.devices]
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("a ShardedArray cannot be assembled without a copy; use .shards")
         array = read(self, whole(self.shape))
@@ -191,7 +192,7 @@ def wrap(
     return array
 
 
-def as_numpy(value: Any, what: str) -> np.ndarray:
+def as_numpy(value: object, what: str) -> np.ndarray:
     if type(value) is np.ndarray:
         return value
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):

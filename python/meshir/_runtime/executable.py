@@ -38,7 +38,7 @@ class Executable:
         self._devices = find_devices(backend, self._signature.num_devices)
         self._launcher = Launcher(module, self._signature, self._devices)
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         """Runs on global arrays, and returns `ShardedArray`s."""
         signature = self._signature
         if not signature.is_global:
@@ -52,7 +52,7 @@ class Executable:
         arrays = tuple(map(self._wrap, signature.results, results))
         return arrays[0] if len(arrays) == 1 else arrays
 
-    def per_device(self, *args: Any) -> Any:
+    def per_device(self, *args: object) -> Any:
         """Runs on NumPy arrays that have one leading entry per device, in linear order."""
         arrays = tuple(map(np.asarray, self._call_per_device(args)))
         return arrays[0] if len(arrays) == 1 else arrays
@@ -60,13 +60,13 @@ class Executable:
     def __repr__(self) -> str:
         return f"<Executable @{self._signature.name} on {self._signature.num_devices} devices>"
 
-    def _call_per_device(self, args: Sequence[Any]) -> list[ShardedArray]:
+    def _call_per_device(self, args: Sequence[object]) -> list[ShardedArray]:
         self._check_count(args)
         self._launcher.check_memory()
         results = self._launcher.run([self._unstack(i, arg) for i, arg in enumerate(args)])
         return list(map(self._stack, self._signature.results, results))
 
-    def _check_count(self, args: Sequence[Any]) -> None:
+    def _check_count(self, args: Sequence[object]) -> None:
         expected = len(self._signature.arguments)
         if len(args) != expected:
             raise Error(
@@ -74,7 +74,7 @@ class Executable:
                 f"but got {len(args)}"
             )
 
-    def _convert(self, index: int, value: Any, shape: tuple[Any, ...]) -> Any:
+    def _convert(self, index: int, value: object, shape: tuple[object, ...]) -> Any:
         """`value` as an array of the type of argument `index`, in either byte order."""
         dtype = self._signature.arguments[index].dtype
         what = f"argument {index} of @{self._signature.name}"
@@ -84,7 +84,7 @@ class Executable:
         check_type(what, array, shape, dtype)
         return array
 
-    def _place(self, index: int, value: Any) -> Buffers:
+    def _place(self, index: int, value: object) -> Buffers:
         placement: Any = self._signature.arguments[index].placement
         if type(value) is ShardedArray:
             if value._placement == placement and value._devices == self._devices:
@@ -121,7 +121,7 @@ class Executable:
         shape = (local * count(axes) if size is None else size for size, local, axes in sizes)
         return placement._replace(shape=tuple(shape))
 
-    def _unstack(self, index: int, value: Any) -> Buffers:
+    def _unstack(self, index: int, value: object) -> Buffers:
         port, local = self._signature.arguments[index], self._devices.local
         array = self._convert(index, value, (self._signature.num_devices, *port.local_shape))
         if isinstance(array, ShardedArray):

@@ -36,7 +36,7 @@ def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> 
     return unflatten(structure, arrays)
 
 
-def _is_tree(x: Any, leaves: list[Any], spec: Any) -> bool:
+def _is_tree(x: object, leaves: list[object], spec: object) -> bool:
     if not isinstance(x, list | tuple):
         return isinstance(x, dict)
     if isinstance(spec, list | tuple):
@@ -54,7 +54,7 @@ def _stacked_shape(x: Any) -> tuple[int, ...] | None:
     return None if shape is None or others else (len(x), *shape)
 
 
-def _put(x: Any, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
+def _put(x: object, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
     source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
     placement = placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
     if isinstance(source, ShardedArray):

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from meshir._core.errors import Error
+from meshir._ops.tracer import Tracer
 
 
-def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
+def from_jax(fn: Callable[..., object]) -> Callable[..., Any]:
     """Makes the JAX function `fn` traceable by `jit`.
 
     Outside a trace the result runs `fn` with JAX, which is then what `check` compares with.
@@ -20,7 +21,7 @@ def from_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
     from meshir._frontends.jax.replay import call
 
     @functools.wraps(fn, updated=())
-    def traceable(*args: Any, **kwargs: Any) -> Any:
+    def traceable(*args: object, **kwargs: object) -> Tracer:
         return call(fn, args, kwargs)
 
     return traceable

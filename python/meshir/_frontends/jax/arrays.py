@@ -14,26 +14,26 @@ from meshir._frontends.numpy.operands import lift
 from meshir._ops.constants import full, iota
 from meshir._ops.reductions import reduce
 from meshir._ops.shapes import broadcast
-from meshir._ops.tracer import Tracer
+from meshir._ops.tracer import Operand, Tracer
 
 Rule = Callable[..., Any]
 
 
-def _broadcast_in_dim(x: Any, *, shape: Shape, broadcast_dimensions: Shape, **_: Any) -> Any:
+def _broadcast_in_dim(x: Operand, *, shape: Shape, broadcast_dimensions: Shape, **_: object) -> Any:
     if not isinstance(x, Tracer):
         return np.broadcast_to(x, shape)
     return broadcast(x, shape, broadcast_dimensions)
 
 
-def _reshape(x: Any, *, new_sizes: Shape, dimensions: Any, **_: Any) -> Any:
+def _reshape(x: Any, *, new_sizes: Shape, dimensions: Any, **_: object) -> Tracer:
     return (x if dimensions is None else x.transpose(dimensions)).reshape(new_sizes)
 
 
-def _slice(x: Any, *, start_indices: Shape, limit_indices: Shape, strides: Any, **_: Any) -> Any:
+def _slice(x: Any, *, start_indices: Shape, limit_indices: Shape, strides: Any, **_: object) -> Any:
     return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim))]
 
 
-def _pad(x: Any, value: Any, *, padding_config: Sequence[Shape], **_: Any) -> Any:
+def _pad(x: Any, value: Any, *, padding_config: Sequence[Shape], **_: object) -> Any:
     """Each dimension has a low, a high and an interior width. The first two may be negative."""
     if x.ndim == 0:
         return x
@@ -50,7 +50,7 @@ def _pad(x: Any, value: Any, *, padding_config: Sequence[Shape], **_: Any) -> An
     return x[tuple(slice(max(-low, 0), high if high < 0 else None) for low, high in cuts)]
 
 
-def _dot_general(x: Any, y: Any, *, dimension_numbers: Any, dtype: DType, **_: Any) -> Any:
+def _dot_general(x: Any, y: Any, *, dimension_numbers: Any, dtype: DType, **_: Any) -> Tracer:
     contracting, batch = dimension_numbers
     left, right = list(range(x.ndim)), list(range(x.ndim, x.ndim + y.ndim))
     for i, j in itertools.chain(zip(*contracting, strict=True), zip(*batch, strict=True)):
@@ -81,7 +81,7 @@ def _bitwise(combine: Any, identity: int) -> Rule:
 
 
 def _cumulative(along: Callable[[Any, int], Any]) -> Rule:
-    def rule(x: Any, *, axis: int, reverse: bool, **_: Any) -> Any:
+    def rule(x: Operand, *, axis: int, reverse: bool, **_: object) -> Tracer:
         return np.flip(along(np.flip(x, axis), axis), axis) if reverse else along(x, axis)
 
     return rule
@@ -98,7 +98,7 @@ def _running(combine: Any) -> Callable[[Any, int], Any]:
     return along
 
 
-def _tile(x: Any, *, reps: Shape, **_: Any) -> Any:
+def _tile(x: Any, *, reps: Shape, **_: object) -> Any:
     for axis, count in enumerate(reps):
         if count != 1:
             copies = np.repeat(np.expand_dims(x, axis), count, axis)

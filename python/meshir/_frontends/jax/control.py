@@ -20,26 +20,26 @@ class Subprogram(ABC):
     result_shapes: list[tuple[int, ...]]
 
     @abstractmethod
-    def __call__(self, *arguments: Any) -> list[Any]: ...
+    def __call__(self, *arguments: object) -> list[Any]: ...
 
 
-def _call(*operands: Any, **parameters: Any) -> list[Any]:
+def _call(*operands: object, **parameters: object) -> list[object]:
     (callee,) = (value for value in parameters.values() if isinstance(value, Subprogram))
     return calls.call(lambda leaves: callee(*leaves), list(operands), "jaxpr", callee)
 
 
 def _scan(
-    *operands: Any,
+    *operands: object,
     jaxpr: Subprogram,
     num_consts: int,
     num_carry: int,
     length: int,
     reverse: bool,
-    **_: Any,
-) -> list[Any]:
+    **_: object,
+) -> list[object]:
     constants, rest = operands[:num_consts], list(operands[num_consts:])
 
-    def body(carry: list[Any], xs: list[Any]) -> tuple[list[Any], list[Any]]:
+    def body(carry: list[object], xs: list[object]) -> tuple[list[object], list[object]]:
         results = jaxpr(*constants, *carry, *xs)
         return results[:num_carry], results[num_carry:]
 
@@ -54,13 +54,13 @@ def _while(
     cond_nconsts: int,
     body_nconsts: int,
     **_: Any,
-) -> list[Any]:
+) -> list[object]:
     first_carry = cond_nconsts + body_nconsts
 
-    def holds(carry: list[Any]) -> Any:
+    def holds(carry: list[object]) -> Tracer:
         return lift(cond_jaxpr(*operands[:cond_nconsts], *carry)[0])
 
-    def body(carry: list[Any]) -> list[Any]:
+    def body(carry: list[Any]) -> list[object]:
         results = body_jaxpr(*operands[cond_nconsts:first_carry], *carry)
         if not cond_jaxpr.result_shapes[0]:
             return results
@@ -74,8 +74,8 @@ def _while(
     return traced.while_loop(lambda carry: holds(carry).any(), body, list(operands[first_carry:]))
 
 
-def _cond(index: Any, *operands: Any, branches: Sequence[Subprogram], **_: Any) -> list[Any]:
-    def choose(first: int, end: int) -> list[Any]:
+def _cond(index: Any, *operands: Any, branches: Sequence[Subprogram], **_: object) -> list[object]:
+    def choose(first: int, end: int) -> list[object]:
         if end - first == 1:
             return branches[first](*operands)
         middle = (first + end) // 2
@@ -88,12 +88,14 @@ def _cond(index: Any, *operands: Any, branches: Sequence[Subprogram], **_: Any) 
     )
 
 
-def _platform_index(*, platforms: Sequence[Sequence[str] | None], **_: Any) -> int:
+def _platform_index(*, platforms: Sequence[Sequence[str] | None], **_: object) -> int:
     """`None` stands for the default."""
     return next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
 
 
-def _sharding_constraint(x: Any, *, sharding: Any, unconstrained_dims: Any, **_: Any) -> Any:
+def _sharding_constraint(
+    x: object, *, sharding: Any, unconstrained_dims: object, **_: object
+) -> Any:
     if unconstrained_dims or not isinstance(sharding, jax.NamedSharding):
         return x
     return traced.constrain(x, PartitionSpec(*sharding.spec))

@@ -12,6 +12,7 @@ from meshir._core.types import DType, is_float, widened
 from meshir._frontends.numpy.operands import elementwise
 from meshir._ops import kernels
 from meshir._ops.scalar import Scalar
+from meshir._ops.tracer import Operand, Tracer
 
 Rule = Callable[..., Any]
 
@@ -24,7 +25,7 @@ _MATH = (
 def _rule(kernel: Callable[..., Scalar]) -> Rule:
     """Applies `kernel` to each element, with narrow floats as float32."""
 
-    def rule(*operands: Any, dtype: DType, **_: Any) -> Any:
+    def rule(*operands: Any, dtype: DType, **_: object) -> Tracer:
         return elementwise(kernel, operands, dtype, [widened(x.dtype) for x in operands])
 
     return rule
@@ -34,7 +35,7 @@ def _math(name: str) -> Rule:
     return _rule(lambda a, *others: a.math(name, *others))
 
 
-def _multiply(x: Any, y: Any, *, dtype: DType, **_: Any) -> Any:
+def _multiply(x: Operand, y: Operand, *, dtype: DType, **_: object) -> Tracer:
     return elementwise(kernels.multiply, [x, y], dtype, [widened(dtype)] * 2)
 
 
@@ -57,7 +58,7 @@ def _shift_right(kind: str) -> Rule:
     return _rule(kernel)
 
 
-def _integer_pow(x: Any, *, y: int, dtype: DType) -> Any:
+def _integer_pow(x: Operand, *, y: int, dtype: DType) -> Tracer:
     def kernel(a: Scalar) -> Scalar:
         power = kernels.power_by(a, abs(y))
         return power if y >= 0 else a.like(1) / power
@@ -71,7 +72,7 @@ def _select(index: Scalar, result: Scalar, *cases: Scalar) -> Scalar:
     return result
 
 
-def _convert(x: Any, *, dtype: DType, **_: Any) -> Any:
+def _convert(x: Any, *, dtype: DType, **_: object) -> Any:
     if x.dtype == dtype:
         return x
     if not is_float(x.dtype) or dtype.kind not in "iu":
@@ -85,14 +86,14 @@ def _convert(x: Any, *, dtype: DType, **_: Any) -> Any:
     return _rule(saturate)(x, dtype=dtype)
 
 
-def _bitcast(x: Any, *, dtype: DType, **_: Any) -> Any:
+def _bitcast(x: Any, *, dtype: DType, **_: object) -> Tracer:
     if x.dtype.itemsize != dtype.itemsize:
         raise Error(f"bitcast_convert_type needs types of one width, not {x.dtype} and {dtype}")
 
     return elementwise(lambda a: a.bitcast(dtype), [x], dtype)
 
 
-def _reduce_precision(x: Any, *, exponent_bits: int, mantissa_bits: int, dtype: DType) -> Any:
+def _reduce_precision(x: Operand, *, exponent_bits: int, mantissa_bits: int, dtype: DType) -> Any:
     """`jax.checkpoint` emits this with all bits kept."""
     own = ml_dtypes.finfo(dtype)
     if exponent_bits < own.nexp or mantissa_bits < own.nmant:
@@ -100,7 +101,7 @@ def _reduce_precision(x: Any, *, exponent_bits: int, mantissa_bits: int, dtype: 
     return x
 
 
-def _round(x: Any, *, rounding_method: Any, dtype: DType) -> Any:
+def _round(x: Operand, *, rounding_method: Any, dtype: DType) -> Tracer:
     return _math("roundeven" if rounding_method.name == "TO_NEAREST_EVEN" else "round")(
         x, dtype=dtype
     )

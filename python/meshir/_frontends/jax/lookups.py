@@ -21,7 +21,7 @@ def _gather(
     slice_sizes: Shape,
     mode: Any,
     fill_value: Any,
-    **_: Any,
+    **_: object,
 ) -> Tracer:
     # JAX lists its dimension numbers in the same order.
     fill = x.dtype.type(fill_value) if mode.name == "FILL_OR_DROP" else None
@@ -34,12 +34,12 @@ def _scatter_with(
     def rule(
         x: Any,
         indices: Tracer,
-        updates: Any,
+        updates: object,
         *,
         update_jaxpr: object,
         dimension_numbers: Any,
         mode: Any,
-        **_: Any,
+        **_: object,
     ) -> Tracer:
         if combine is None and update_jaxpr is not None:
             raise Error("a scatter that applies a function is not supported; use .at[...].set")

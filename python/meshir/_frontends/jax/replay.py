@@ -37,7 +37,7 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     # All else, such as a static argument, reaches `fn` as it is.
     places = [i for i, leaf in enumerate(leaves) if isinstance(leaf, Tracer | np.ndarray)]
 
-    def on_arrays(*values: Any) -> Any:
+    def on_arrays(*values: object) -> Any:
         given = dict(zip(places, values, strict=True))
         args, kwargs = structure.unflatten(given.get(*item) for item in enumerate(leaves))
         return fn(*args, **kwargs)
@@ -62,7 +62,7 @@ def _user_line(equation: JaxprEqn) -> _Line:
     return None
 
 
-def _as_callable(parameter: Any, line: _Line, prepared: _Prepared) -> Any:
+def _as_callable(parameter: object, line: _Line, prepared: _Prepared) -> Any:
     """Replaces the jaxprs in a parameter, whichever primitive it belongs to."""
     if type(parameter) is tuple:
         return tuple(_as_callable(item, line, prepared) for item in parameter)
@@ -76,7 +76,7 @@ def _as_callable(parameter: Any, line: _Line, prepared: _Prepared) -> Any:
     return prepared[key]
 
 
-def _as_value(value: Any, variable: Any) -> Any:
+def _as_value(value: object, variable: Any) -> Any:
     """`value` in the type of `variable`. Known scalars stay known, to be used in op bodies."""
     dtype = as_dtype(variable.aval.dtype)
     if isinstance(value, Tracer):
@@ -111,17 +111,17 @@ def _prepare(equation: JaxprEqn, caller: _Line, prepared: _Prepared) -> _Step:
 class _Subprogram(control.Subprogram):
     """Refuses unsupported primitives when it is made, before anything is traced."""
 
-    def __init__(self, jaxpr: Jaxpr, constants: Any, caller: _Line, prepared: _Prepared) -> None:
+    def __init__(self, jaxpr: Jaxpr, constants: object, caller: _Line, prepared: _Prepared) -> None:
         self.result_shapes = [atom.aval.shape for atom in jaxpr.outvars]
         self._jaxpr = jaxpr
         self._constants = constants
         self._steps = [_prepare(equation, caller, prepared) for equation in jaxpr.eqns]
 
-    def __call__(self, *arguments: Any) -> list[Any]:
+    def __call__(self, *arguments: object) -> list[Any]:
         trace = current_trace()
         values: dict[Any, Any] = {}
 
-        def read(atom: Any) -> Any:
+        def read(atom: object) -> Tracer:
             return _as_value(atom.val, atom) if isinstance(atom, Literal) else values[atom]
 
         def write(variables: Any, given: Any) -> None:

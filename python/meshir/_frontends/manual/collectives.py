@@ -4,13 +4,13 @@
 them, the first varying slowest.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.mesh import as_tuple, is_integer
+from meshir._core.mesh import AxisNames, as_tuple, is_integer
 from meshir._core.tree import flatten, unflatten
 from meshir._core.types import format_type
 from meshir._frontends.manual.group import Group
@@ -19,9 +19,12 @@ from meshir._frontends.manual.subgroups import Subgroup
 from meshir._frontends.numpy import asarray
 from meshir._frontends.numpy.operands import as_operand
 from meshir._ops.context import active_trace
+from meshir._ops.tracer import Operand
+
+_Arrays = TypeVar("_Arrays")
 
 
-def _group(caller: str, axis_name: Any, parts: Any = None) -> Group:
+def _group(caller: str, axis_name: AxisNames, parts: object = None) -> Group:
     mode = current_mode(caller)
     if axis_name is None:
         raise Error(f"{caller} takes an axis or a tuple of axes, not None")
@@ -38,7 +41,7 @@ def _group(caller: str, axis_name: Any, parts: Any = None) -> Group:
     return group if parts is None else Subgroup(group, parts)
 
 
-def _map(function: Callable[[Any], Any], x: Any) -> Any:
+def _map(function: Callable[[Any], Any], x: object) -> Any:
     leaves, structure = flatten(x)
     return unflatten(structure, [function(as_operand(leaf)) for leaf in leaves])
 
@@ -63,7 +66,7 @@ def _cut_dimension(name: str, dim: Any, x: Any, group: Group, tiled: bool) -> in
     return dim
 
 
-def _all_reduce(kind: str, x: Any, axis_name: Any, parts: Any) -> Any:
+def _all_reduce(kind: str, x: object, axis_name: Any, parts: Any) -> Any:
     group = _group(f"p{kind}", axis_name, parts)
 
     def reduce(leaf: Any) -> Any:
@@ -76,7 +79,7 @@ def _all_reduce(kind: str, x: Any, axis_name: Any, parts: Any) -> Any:
     return _map(reduce, x)
 
 
-def psum(x: Any, axis_name: Any, *, axis_index_groups: Any = None) -> Any:
+def psum(x: _Arrays, axis_name: Any, *, axis_index_groups: Any = None) -> _Arrays:
     """The sum over the devices along `axis_name`, which is invariant there.
 
     Bools are counted, as int32. A Python scalar gives one, so `psum(1, axis)` is the axis's size.
@@ -84,26 +87,26 @@ def psum(x: Any, axis_name: Any, *, axis_index_groups: Any = None) -> Any:
     return _all_reduce("sum", x, axis_name, axis_index_groups)
 
 
-def pmax(x: Any, axis_name: Any, *, axis_index_groups: Any = None) -> Any:
+def pmax(x: _Arrays, axis_name: Any, *, axis_index_groups: Any = None) -> _Arrays:
     """The maximum over the devices along `axis_name`, which is invariant there."""
     return _all_reduce("max", x, axis_name, axis_index_groups)
 
 
-def pmin(x: Any, axis_name: Any, *, axis_index_groups: Any = None) -> Any:
+def pmin(x: _Arrays, axis_name: Any, *, axis_index_groups: Any = None) -> _Arrays:
     """The minimum over the devices along `axis_name`, which is invariant there."""
     return _all_reduce("min", x, axis_name, axis_index_groups)
 
 
-def _check_state(to: Any, *states: str) -> None:
+def _check_state(to: object, *states: str) -> None:
     if not isinstance(to, str) or to not in states:
         raise Error(f"to must be one of {', '.join(map(repr, states))}, not {to!r}")
 
 
 def all_gather(
-    x: Any,
-    axis_name: Any,
+    x: Operand,
+    axis_name: AxisNames,
     *,
-    axis_index_groups: Any = None,
+    axis_index_groups: Sequence[Sequence[int]] | None = None,
     axis: int = 0,
     tiled: bool = False,
     to: str = "varying",
@@ -124,13 +127,13 @@ def all_gather(
 
 
 def psum_scatter(
-    x: Any,
-    axis_name: Any,
+    x: _Arrays,
+    axis_name: AxisNames,
     *,
     scatter_dimension: int = 0,
-    axis_index_groups: Any = None,
+    axis_index_groups: Sequence[Sequence[int]] | None = None,
     tiled: bool = False,
-) -> Any:
+) -> _Arrays:
     """This device's block of `psum(x)`. Unless `tiled`, it has size 1 and loses that dimension."""
     group = _group("psum_scatter", axis_name, axis_index_groups)
 
@@ -145,14 +148,14 @@ def psum_scatter(
 
 
 def all_to_all(
-    x: Any,
-    axis_name: Any,
+    x: _Arrays,
+    axis_name: AxisNames,
     split_axis: int,
     concat_axis: int,
     *,
-    axis_index_groups: Any = None,
+    axis_index_groups: Sequence[Sequence[int]] | None = None,
     tiled: bool = False,
-) -> Any:
+) -> _Arrays:
     """Sends block `i` along `split_axis` to device `i`, and joins what arrives on `concat_axis`.
 
     Unless `tiled`, the blocks have size 1, lose that dimension and are stacked.
@@ -170,7 +173,7 @@ def all_to_all(
     return _map(exchange, x) if group.axes else x
 
 
-def _pairs(perm: Any, group: Group) -> list[tuple[int, int]]:
+def _pairs(perm: object, group: Group) -> list[tuple[int, int]]:
     entries = [as_tuple(entry) for entry in as_tuple(perm)]
     for entry in entries:
         if len(entry) != 2 or not all(map(is_integer, entry)):
@@ -181,7 +184,7 @@ def _pairs(perm: Any, group: Group) -> list[tuple[int, int]]:
     return pairs
 
 
-def ppermute(x: Any, axis_name: Any, perm: Iterable[tuple[int, int]]) -> Any:
+def ppermute(x: _Arrays, axis_name: AxisNames, perm: Iterable[tuple[int, int]]) -> _Arrays:
     """Sends `x` from the first device of each pair to the second; the rest get zeros.
 
     As in JAX, positions wrap around, and count several axes in the order of the mesh.
@@ -191,12 +194,12 @@ def ppermute(x: Any, axis_name: Any, perm: Iterable[tuple[int, int]]) -> Any:
     return _map(lambda leaf: group.permute(leaf, pairs), x)
 
 
-def axis_index(axis_name: Any) -> Any:
+def axis_index(axis_name: AxisNames) -> Any:
     """This device's position along `axis_name`, as an int32."""
     return _group("axis_index", axis_name).position()
 
 
-def pcast(x: Any, axis_name: Any, *, to: str) -> Any:
+def pcast(x: _Arrays, axis_name: AxisNames, *, to: str) -> _Arrays:
     """Changes the state of `x` along `axis_name`, and moves no data.
 
     `to` is `"varying"`, `"reduced"` or `"unreduced"`. The last makes the value the sum of what

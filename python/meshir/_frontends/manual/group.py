@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from meshir._core.mesh import Mesh, axis_label, group_size
+from meshir._ops.tracer import Operand
 
 
 def describe_axes(mesh: Mesh, axes: Sequence[int]) -> str:
@@ -32,20 +33,20 @@ class Group(ABC):
         """This device's place in the group, as an int32."""
 
     @abstractmethod
-    def pcast(self, x: Any, state: str) -> Any: ...
+    def pcast(self, x: Operand, state: str) -> Any: ...
 
     @abstractmethod
-    def all_reduce(self, x: Any, kind: str) -> Any:
+    def all_reduce(self, x: Operand, kind: str) -> Any:
         """`kind` is `sum`, `max` or `min`."""
 
     @abstractmethod
-    def all_gather(self, x: Any, dim: int) -> Any: ...
+    def all_gather(self, x: Operand, dim: int) -> Any: ...
 
     @abstractmethod
-    def reduce_scatter(self, x: Any, dim: int) -> Any: ...
+    def reduce_scatter(self, x: Operand, dim: int) -> Any: ...
 
     @abstractmethod
-    def all_to_all(self, x: Any, split_dim: int, concat_dim: int) -> Any: ...
+    def all_to_all(self, x: Operand, split_dim: int, concat_dim: int) -> Any: ...
 
     @abstractmethod
-    def permute(self, x: Any, pairs: Sequence[tuple[int, int]]) -> Any: ...
+    def permute(self, x: Operand, pairs: Sequence[tuple[int, int]]) -> Any: ...

@@ -16,7 +16,7 @@ class Mode(NamedTuple):
     make_group: Callable[..., Group]
     run_region: Callable[..., list[Any]]
 
-    def resolve(self, names: Any) -> list[int]:
+    def resolve(self, names: object) -> list[int]:
         """The numbers of one axis or of several, which must be distinct."""
         axes = [axis_number(self.mesh, name) for name in as_axes(names)]
         if len(set(axes)) != len(axes):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.mesh import Layout, PartitionSpec, group_size, layout_of
+from meshir._core.mesh import AxisNames, Layout, PartitionSpec, Specs, group_size, layout_of
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import format_type
 from meshir._frontends.manual.group import describe_axes
@@ -17,7 +17,7 @@ from meshir._frontends.numpy import typeof
 from meshir._frontends.numpy.operands import as_operand
 
 
-def _choose_axes(mode: Mode, axis_names: Any) -> list[int]:
+def _choose_axes(mode: Mode, axis_names: AxisNames) -> list[int]:
     axes = sorted(mode.resolve(axis_names))
     for axis in filter(mode.is_manual, axes):
         raise Error(f"axis {mode.label(axis)} is already manual in an enclosing shard_map")
@@ -60,14 +60,18 @@ def _check_divisible(mode: Mode, x: Any, layout: Layout, name: str) -> None:
             )
 
 
-def _argument_specs(in_specs: Any, structure: Structure, count: int) -> list[Any]:
+def _argument_specs(in_specs: Specs, structure: Structure, count: int) -> list[object]:
     if isinstance(in_specs, dict) and count == 1:
         in_specs = (in_specs,)
     return broadcast_specs(in_specs, structure, "in_specs")
 
 
 def shard_map(
-    f: Callable[..., Any] | None = None, *, in_specs: Any, out_specs: Any, axis_names: Any = None
+    f: Callable[..., object] | None = None,
+    *,
+    in_specs: Specs,
+    out_specs: Specs,
+    axis_names: Any = None,
 ) -> Any:
     """Runs `f` on each device's blocks of its arguments, inside `jit`. Without `f`, a decorator.
 
@@ -83,7 +87,7 @@ def shard_map(
         raise Error(f"shard_map takes a function, not {f!r}")
 
     @functools.wraps(f, updated=())
-    def mapped(*args: Any, **kwargs: Any) -> Any:
+    def mapped(*args: object, **kwargs: object) -> Any:
         if kwargs:
             raise Error(f"shard_map passes arguments only by position, not as {min(kwargs)}=")
         mode = current_mode("shard_map")
@@ -96,7 +100,7 @@ def shard_map(
             _check_divisible(mode, *each)
         returned: Structure = None
 
-        def body(blocks: list[Any]) -> tuple[list[Any], list[Layout]]:
+        def body(blocks: list[object]) -> tuple[list[object], list[Layout]]:
             nonlocal returned
             results, returned = flatten(f(*unflatten(structure, blocks)))
             results = list(map(as_operand, results))

@@ -14,7 +14,7 @@ from meshir._core.mesh import Layout, Mesh, group_size
 from meshir._core.types import widened
 from meshir._frontends.manual.group import Group
 from meshir._frontends.manual.traced import Body
-from meshir._ops.tracer import is_weak
+from meshir._ops.tracer import Operand, is_weak
 
 # A device's coordinate on each axis that is manual.
 Coordinates = dict[int, int]
@@ -44,7 +44,7 @@ class _Network:
             self._running += change
             self._break_deadlock()
 
-    def meet(self, key: Any, position: int, size: int, value: Any) -> list[Any]:
+    def meet(self, key: object, position: int, size: int, value: object) -> list[Any]:
         """The `value` of each member that comes with `key`."""
         with self._lock:
             meeting = self._meetings.setdefault(key, _Meeting())
@@ -60,7 +60,7 @@ class _Network:
             return [value] * size
         raise _Abandoned("only some devices of its group reach this collective")
 
-    def _release(self, key: Any) -> None:
+    def _release(self, key: object) -> None:
         meeting = self._meetings.pop(key)
         self._running += len(meeting.inputs)
         meeting.is_over.set()
@@ -96,7 +96,7 @@ def _reduce(kind: str, inputs: Sequence[Any]) -> Any:
 
 
 class SimulatedGroup(Group):
-    def _exchange(self, x: Any) -> list[Any]:
+    def _exchange(self, x: object) -> list[Any]:
         network, coordinates = _device.get()
         others = frozenset(item for item in coordinates.items() if item[0] not in self.axes)
         frame = user_frame()
@@ -110,10 +110,10 @@ class SimulatedGroup(Group):
     def position(self) -> Any:
         return np.int32(self._position())
 
-    def pcast(self, x: Any, state: str) -> Any:
+    def pcast(self, x: Operand, state: str) -> Any:
         return x if is_weak(x) else np.array(x)
 
-    def all_reduce(self, x: Any, kind: str) -> Any:
+    def all_reduce(self, x: Operand, kind: str) -> Any:
         inputs = self._exchange(x)
         result = _reduce(kind, inputs)
         return result.item() if all(map(is_weak, inputs)) else result
@@ -124,20 +124,20 @@ class SimulatedGroup(Group):
     def _blocks(self, x: Any, dim: int) -> list[Any]:
         return [np.split(each, self.size, dim)[self._position()] for each in self._exchange(x)]
 
-    def reduce_scatter(self, x: Any, dim: int) -> Any:
+    def reduce_scatter(self, x: Operand, dim: int) -> Any:
         return _reduce("sum", self._blocks(x, dim))
 
     def all_to_all(self, x: Any, split_dim: int, concat_dim: int) -> Any:
         return np.concatenate(self._blocks(x, split_dim), concat_dim)
 
-    def permute(self, x: Any, pairs: Sequence[tuple[int, int]]) -> Any:
+    def permute(self, x: Operand, pairs: Sequence[tuple[int, int]]) -> Any:
         inputs, sources = self._exchange(x), {to: source for source, to in pairs}
         position = self._position()
         result = np.array(inputs[sources[position]]) if position in sources else np.zeros_like(x)
         return result.item() if is_weak(x) else result
 
 
-def _run_on_each(devices: list[Coordinates], task: Callable[[Coordinates], Any]) -> list[Any]:
+def _run_on_each(devices: list[Coordinates], task: Callable[[Coordinates], object]) -> list[Any]:
     network, outer = _device.get((_Network(), {}))
     outcomes: list[Any] = [None] * len(devices)
     finished = itertools.count(1)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error, user_frame
 from meshir._core.mesh import PartitionSpec
@@ -11,10 +12,10 @@ from meshir._frontends.numpy.operands import lift
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace, current_trace
 from meshir._ops.manual import shard
-from meshir._ops.tracer import Tracer
+from meshir._ops.tracer import Operand, Tracer
 
 
-def _call_site() -> tuple[Any, ...]:
+def _call_site() -> tuple[object, ...]:
     """The chain of calls in the user's code that ends here, back to where meshir called it."""
     calls, frame = [], user_frame()
     while frame and not frame.f_globals.get("__name__", "").startswith("meshir."):
@@ -46,7 +47,7 @@ def typeof(x: Any) -> ShapedArray:
     return ShapedArray(array.shape, array.dtype, None, manual_type)
 
 
-def asarray(c: Any, dtype: Any = None) -> Any:
+def asarray(c: Operand, dtype: DTypeLike | None = None) -> Any:
     """Lifts a constant into the trace. Outside a trace, this is `np.asarray`."""
     dtype = None if dtype is None else as_dtype(dtype)
     if active_trace() is None:
@@ -55,7 +56,7 @@ def asarray(c: Any, dtype: Any = None) -> Any:
     return lift(x, x.dtype)
 
 
-def constrain(x: Any, spec: PartitionSpec) -> Any:
+def constrain(x: object, spec: PartitionSpec) -> Any:
     """`x`, laid out as `spec` says. Outside a trace, `x` itself."""
     if not isinstance(spec, PartitionSpec):
         raise Error(f"constrain takes a spec such as P('data'), not {spec!r}")

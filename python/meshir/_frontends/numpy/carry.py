@@ -32,13 +32,13 @@ def common_type(first: Tracer, second: Tracer, name: str, mismatch: str) -> tupl
     return dtype, weak
 
 
-def is_known_to_fit(value: Any, dtype: DType) -> bool:
+def is_known_to_fit(value: object, dtype: DType) -> bool:
     if type(value) is not int or dtype.kind not in "iu":
         return False
     return np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
-def convert(x: Tracer, dtype: DType, source: Any) -> Tracer:
+def convert(x: Tracer, dtype: DType, source: object) -> Tracer:
     """`x`, which was lifted from `source`, as `dtype`. A Python integer must fit."""
     return lift(x if is_known_to_fit(source, dtype) else check_fits(x, dtype), dtype)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
@@ -19,7 +20,7 @@ from meshir._ops.contraction import matmul
 from meshir._ops.elementwise import cast, map_broadcast
 from meshir._ops.reductions import reduce
 from meshir._ops.shapes import diagonal, permute, with_shape
-from meshir._ops.tracer import Tracer, implements
+from meshir._ops.tracer import Operand, Tracer, implements
 
 Labels = tuple[Hashable, ...]
 
@@ -103,7 +104,7 @@ def _last_with_second_last(a: Tracer, b: Tracer) -> tuple[list[int], list[int]]:
 
 
 @implements(np.matmul, np.linalg.matmul)
-def _matmul(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
+def _matmul(x1: Operand, x2: Operand, dtype: DTypeLike | None = None) -> Tracer:
     a, b = lift(x1), lift(x2)
     if a.ndim == 0 or b.ndim == 0:
         raise Error("matmul takes arrays of rank 1 or more; to scale by a scalar, use *")
@@ -112,14 +113,14 @@ def _matmul(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
 
 
 @implements(np.dot)
-def _dot(a: Any, b: Any) -> Tracer:
+def _dot(a: Operand, b: Operand) -> Tracer:
     a, b = lift(a), lift(b)
     axes = _last_with_second_last(a, b)
     return _contract(a, b, axes, judge_dtype(np.dot, sample(a), sample(b)), batched=False)
 
 
 @implements(np.tensordot)
-def _tensordot(a: Any, b: Any, axes: Any = 2) -> Tracer:
+def _tensordot(a: Tracer, b: Tracer, axes: Any = 2) -> Tracer:
     a, b = lift(a), lift(b)
     dtype = judge_dtype(np.tensordot, sample(a), sample(b), axes)
     with checking_arguments():
@@ -153,7 +154,7 @@ def _sum_out(factor: _Factor, needed: set[Hashable]) -> _Factor:
 
 
 @checking_arguments()
-def _spell_sublists(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _spell_sublists(arguments: tuple[object, ...]) -> tuple[object, ...]:
     """Turns `a, [0, 1], b, [1], [0]` into `"AB,B->A", a, b`."""
     letters = string.ascii_uppercase + string.ascii_lowercase
 
@@ -166,7 +167,9 @@ def _spell_sublists(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return ",".join(map(spell, arguments[1::2])) + result, *arguments[:-1:2]
 
 
-def _parse_einsum(arguments: tuple[Any, ...], optimize: Any) -> tuple[list[Tracer], list[str], str]:
+def _parse_einsum(
+    arguments: tuple[object, ...], optimize: object
+) -> tuple[list[Tracer], list[str], str]:
     from opt_einsum.parser import parse_einsum_input
 
     subscripts, *operands = (
@@ -195,7 +198,10 @@ def _order(factors: list[_Factor], output: str) -> list[tuple[int, ...]]:
 
 @implements(np.einsum)
 def _einsum(
-    *operands: Any, dtype: Any = None, optimize: Any = False, casting: Any = "safe"
+    *operands: object,
+    dtype: DTypeLike | None = None,
+    optimize: object = False,
+    casting: str = "safe",
 ) -> Tracer:
     arrays, inputs, output = _parse_einsum(operands, optimize)
     dtype = result_type(*[x.dtype for x in arrays]) if dtype is None else as_dtype(dtype)

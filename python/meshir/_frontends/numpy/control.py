@@ -1,7 +1,7 @@
 """Loops and branches. Outside a trace they run on NumPy, so a function is its own reference."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from meshir._ops.control import Tensors, branch, loop_over_range, loop_while, sc
 from meshir._ops.scalar import Scalar
 from meshir._ops.tracer import Tracer, is_weak
 
+_State = TypeVar("_State")
+_Result = TypeVar("_Result")
+
 
 def _predicate(value: object, what: str) -> Any:
     """A scalar: in a trace a tensor, else an array."""
@@ -28,13 +31,13 @@ def _predicate(value: object, what: str) -> Any:
     return x
 
 
-def _copied(tree: Any) -> Any:
+def _copied(tree: object) -> Any:
     """On NumPy `a += b` writes to `a`, which a traced body would leave alone."""
     leaves, structure = flatten(tree)
     return unflatten(structure, [x if is_weak(x) else np.copy(x, subok=True) for x in leaves])
 
 
-def _require_callable(**functions: Any) -> None:
+def _require_callable(**functions: object) -> None:
     for name, function in functions.items():
         if not callable(function):
             raise Error(f"{name} must be a function, not {function!r}")
@@ -65,11 +68,11 @@ def _loop_index(index: Scalar, origin: Tracer | None, dtype: DType, may_overflow
 def fori_loop(
     lower: Any,
     upper: Any,
-    body_fun: Callable[[Any, Any], Any],
-    init_val: Any,
+    body_fun: Callable[[Any, _State], _State],
+    init_val: _State,
     *,
     unroll: Any = None,
-) -> Any:
+) -> _State:
     """`for i in range(lower, upper): val = body_fun(i, val)`. `unroll` has no effect."""
     _require_callable(body_fun=body_fun)
     bounds = [as_integer_scalar(x, "a loop's bound") for x in (lower, upper)]
@@ -100,8 +103,8 @@ def fori_loop(
 
 
 def while_loop(
-    cond_fun: Callable[[Any], Any], body_fun: Callable[[Any], Any], init_val: Any
-) -> Any:
+    cond_fun: Callable[[_State], object], body_fun: Callable[[_State], _State], init_val: _State
+) -> _State:
     """`while cond_fun(val): val = body_fun(val)`."""
     _require_callable(cond_fun=cond_fun, body_fun=body_fun)
     if active_trace() is None:
@@ -122,8 +125,11 @@ def while_loop(
 
 
 def cond(
-    pred: Any, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any
-) -> Any:
+    pred: object,
+    true_fun: Callable[..., _Result],
+    false_fun: Callable[..., _Result],
+    *operands: object,
+) -> _Result:
     """`true_fun(*operands) if pred else false_fun(*operands)`."""
     _require_callable(true_fun=true_fun, false_fun=false_fun)
     condition = _predicate(pred, "the predicate of cond")
@@ -163,7 +169,7 @@ def cond(
     return unflatten(returned, results)
 
 
-def _scan_length(arrays: list[Any], length: Any) -> int:
+def _scan_length(arrays: list[Any], length: object) -> int:
     lengths = {x.shape[0] if x.shape else None for x in arrays}
     if length is not None:
         lengths.add(int(as_integer_scalar(length, "the length of a scan")))
@@ -173,7 +179,7 @@ def _scan_length(arrays: list[Any], length: Any) -> int:
     return found
 
 
-def _pair(result: Any) -> Any:
+def _pair(result: object) -> Any:
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise Error(f"the function of a scan must return a pair (carry, y), not {result!r:.60}")
     return result
@@ -196,13 +202,13 @@ def _scan_on_numpy(f: Any, carry: Any, arrays: list[Any], structure: Any, order:
 
 
 def scan(
-    f: Callable[[Any, Any], Any],
-    init: Any,
+    f: Callable[[_State, Any], tuple[_State, object]],
+    init: _State,
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
     unroll: Any = 1,
-) -> tuple[Any, Any]:
+) -> tuple[_State, Any]:
     """Runs `carry, y = f(carry, x)` over the rows of `xs`; returns the carry and the stacked `y`.
 
     `unroll` has no effect.

@@ -18,7 +18,7 @@ from meshir._ops.context import active_reference, active_trace
 from meshir._ops.lookups import lookup, lookup_along
 from meshir._ops.shapes import with_shape
 from meshir._ops.slices import clamp_start, extract_slice, insert_slice
-from meshir._ops.tracer import Tracer, implements, is_weak
+from meshir._ops.tracer import Operand, Tracer, implements, is_weak
 
 _ALL = slice(None)
 
@@ -39,7 +39,7 @@ def _as_index(item: Any) -> Any:
     return array
 
 
-def _is_array(item: Any) -> bool:
+def _is_array(item: object) -> bool:
     return isinstance(item, Tracer | np.ndarray)
 
 
@@ -103,7 +103,7 @@ def _slice(x: Tracer, items: list[Any]) -> Tracer:
 
 
 @implements("indexing")
-def _getitem(x: Tracer, index: Any) -> Tracer:
+def _getitem(x: Tracer, index: object) -> Tracer:
     written = [_as_index(item) for item in (index if isinstance(index, tuple) else (index,))]
     items = _spell_out(x, written)
     sliced = _slice(x, items)
@@ -119,7 +119,7 @@ def _getitem(x: Tracer, index: Any) -> Tracer:
 
 
 @implements(np.take)
-def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tracer:
+def _take(a: object, indices: Operand, axis: object = None, *, mode: str = "raise") -> Tracer:
     x, axis = along(lift(a), axis)
     index = as_operand(indices)
     if result_type(index).kind == "b" or (mode != "raise" and result_type(index).kind in "iu"):
@@ -134,7 +134,7 @@ def _take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Tra
 
 
 @implements(np.take_along_axis)
-def _take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Tracer:
+def _take_along_axis(arr: Tracer, indices: Tracer, axis: int = -1) -> Tracer:
     (x, axis), index = along(lift(arr), axis), _as_index(indices)
     if not _is_array(index) or index.ndim != x.ndim or _is_mask(index):
         raise Error(f"take_along_axis needs an integer array of rank {x.ndim}, not {index!r}")
@@ -175,7 +175,7 @@ def _window(starts: list[int], sizes: Shape) -> tuple[Any, ...]:
 
 
 def dynamic_slice(
-    operand: Any,
+    operand: object,
     start_indices: Any,
     slice_sizes: Sequence[int],
     *,
@@ -191,7 +191,7 @@ def dynamic_slice(
 
 
 def dynamic_update_slice(
-    operand: Any, update: Any, start_indices: Any, *, allow_negative_indices: Any = True
+    operand: object, update: object, start_indices: Any, *, allow_negative_indices: Any = True
 ) -> Any:
     """A copy of `operand` with `update` at `start_indices`, which are wrapped and then clamped."""
     convert: Any = lift if active_trace() else as_constant

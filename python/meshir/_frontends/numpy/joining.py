@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.types import format_type
@@ -14,7 +15,7 @@ from meshir._frontends.numpy.operands import as_operand, check_fits, lift
 from meshir._frontends.numpy.shapes import broadcast_to
 from meshir._ops.shapes import concatenate, pad_with, roll
 from meshir._ops.slices import replaced, slice_along
-from meshir._ops.tracer import Tracer, implements
+from meshir._ops.tracer import Operand, Tracer, implements
 
 # The modes of np.pad that copy elements of the array.
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
@@ -27,7 +28,7 @@ def _mismatch(verb: str, first: Tracer, other: Tracer, rule: str) -> Error:
 
 @implements(np.concatenate)
 def _concatenate(
-    arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Any, axis: int = 0, *, dtype: DTypeLike | None = None, casting: str = "same_kind"
 ) -> Tracer:
     parts = [lift(x) for x in arrays]
     dtype = judge_dtype(np.concatenate, [*map(sample, parts)], axis, dtype=dtype, casting=casting)
@@ -42,7 +43,9 @@ def _concatenate(
 
 
 @implements(np.stack)
-def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
+def _stack(
+    arrays: Any, axis: int = 0, *, dtype: DTypeLike | None = None, casting: str = "same_kind"
+) -> Tracer:
     parts: list[Any] = [lift(x) for x in arrays]
     for x in parts:
         if x.shape != parts[0].shape:
@@ -53,18 +56,18 @@ def _stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: Any = "sam
 
 
 @implements(np.hstack)
-def _hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
+def _hstack(tup: Any, *, dtype: DTypeLike | None = None, casting: str = "same_kind") -> Tracer:
     parts = [x.reshape(x.shape or 1) for x in map(lift, tup)]
     return _concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def _vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Tracer:
+def _vstack(tup: Any, *, dtype: DTypeLike | None = None, casting: str = "same_kind") -> Tracer:
     parts = [x.reshape((1,) * (2 - x.ndim) + x.shape) for x in map(lift, tup)]
     return _concatenate(parts, dtype=dtype, casting=casting)
 
 
-def _cut(function: Any, ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
+def _cut(function: Any, ary: Operand, indices_or_sections: Any, axis: int = 0) -> list[Tracer]:
     x = lift(ary)
     views = judge(function, hollow(x), indices_or_sections, axis)
     axis = normalize_axis_index(axis, x.ndim)
@@ -93,7 +96,7 @@ def _roll(a: Tracer, shift: Any, axis: Any = None) -> Tracer:
 
 
 @checking_arguments()
-def _pad_widths(pad_width: Any, rank: int) -> list[list[int]]:
+def _pad_widths(pad_width: object, rank: int) -> list[list[int]]:
     if isinstance(pad_width, dict):
         given = {normalize_axis_index(axis, rank): width for axis, width in pad_width.items()}
         pad_width = [np.broadcast_to(given.get(axis, 0), 2) for axis in range(rank)]
@@ -104,7 +107,7 @@ def _pad_widths(pad_width: Any, rank: int) -> list[list[int]]:
 
 
 @implements(np.pad)
-def _pad(array: Tracer, pad_width: Any, mode: Any = "constant", **options: Any) -> Tracer:
+def _pad(array: Tracer, pad_width: object, mode: object = "constant", **options: object) -> Tracer:
     widths = _pad_widths(pad_width, array.ndim)
     modes = ("constant", *_COPYING_MODES)
     if not isinstance(mode, str) or mode not in modes:

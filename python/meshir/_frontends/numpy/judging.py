@@ -23,7 +23,7 @@ def checking_arguments() -> Iterator[None]:
         raise BadArguments(str(error)) from None
 
 
-def sample(operand: Any) -> Any:
+def sample(operand: object) -> Any:
     """One element with the rank and type of `operand`. A known scalar stands for itself."""
     x = as_operand(operand)
     if not isinstance(x, Tracer):
@@ -37,11 +37,11 @@ def hollow(x: Tracer) -> np.ndarray:
     return np.broadcast_to(np.False_, x.shape)
 
 
-def judge(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def judge(function: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
     """Calls NumPy's `function`, whose arrays are samples or hollow."""
     with checking_arguments(), np.errstate(all="ignore"):
         return function(*args, **kwargs)
 
 
-def judge_dtype(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> DType:
+def judge_dtype(function: Callable[..., object], /, *args: object, **kwargs: object) -> DType:
     return as_dtype(np.asarray(judge(function, *args, **kwargs)).dtype)

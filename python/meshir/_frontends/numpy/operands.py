@@ -14,7 +14,7 @@ from meshir._ops.scalar import Kernel, Scalar
 from meshir._ops.tracer import Tracer
 
 
-def _holds_tracer(value: Any) -> bool:
+def _holds_tracer(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_holds_tracer, value))
     return isinstance(value, Tracer)
@@ -45,7 +45,7 @@ def broadcast_shapes(operands: Sequence[Any]) -> Shape:
 
 def elementwise(
     body: Kernel,
-    operands: Sequence[Any],
+    operands: Sequence[object],
     dtype: DType,
     operand_dtypes: Sequence[DType] | None = None,
 ) -> Tracer:
@@ -70,7 +70,7 @@ def elementwise(
     return map_broadcast(convert_and_apply, inputs, maps, shape, dtype)
 
 
-def check_fits(x: Any, dtype: DType) -> Any:
+def check_fits(x: Tracer, dtype: DType) -> Any:
     """Returns `x`. If it stands for a Python integer, the run fails unless that fits `dtype`."""
     is_integer = isinstance(x, Tracer) and x.weak and x.dtype.kind in "iu"
     if not is_integer or dtype.kind not in "iu" or dtype == x.dtype:

@@ -16,12 +16,12 @@ from meshir._ops import kernels
 from meshir._ops.elementwise import cast
 from meshir._ops.reductions import cumulative, first_position, reduce
 from meshir._ops.shapes import with_shape
-from meshir._ops.tracer import Tracer, implements
+from meshir._ops.tracer import Operand, Tracer, implements
 
 Axes = tuple[int, ...]
 
 
-def _judge(function: Any, a: Tracer, axis: Any, **options: Any) -> tuple[Axes, DType]:
+def _judge(function: Any, a: Tracer, axis: int, **options: object) -> tuple[Axes, DType]:
     """The axes that a reduction drops, and the type of its result."""
     given = {
         name: sample(value) if name in ("initial", "where") else value
@@ -71,7 +71,7 @@ def _total(
     return _keep(cast(result, dtype), a, axes, keepdims)
 
 
-def _masked(x: Tracer, where: Any, identity: Any) -> Tracer:
+def _masked(x: Tracer, where: Operand, identity: object) -> Tracer:
     if where is True:
         return x
     return elementwise(
@@ -86,12 +86,12 @@ implements(np.prod)(functools.partial(_total, np.prod))
 
 
 @implements(np.any)
-def _any(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+def _any(a: Tracer, axis: object = None, *, keepdims: bool = False, where: object = True) -> Tracer:
     return _total(np.sum, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
 @implements(np.all)
-def _all(a: Tracer, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Tracer:
+def _all(a: Tracer, axis: object = None, *, keepdims: bool = False, where: object = True) -> Tracer:
     return _total(np.prod, a, axis, BOOL, keepdims=keepdims, where=where)
 
 
@@ -172,7 +172,7 @@ implements(np.var)(functools.partial(_spread, False))
 implements(np.std)(functools.partial(_spread, True))
 
 
-def _vector_norm(x: Any, order: Any, axes: Axes) -> Any:
+def _vector_norm(x: Tracer, order: Any, axes: Axes) -> Tracer:
     if order in (None, 2):
         return np.sqrt(np.square(x).sum(axes))
     if order == np.inf:
@@ -186,7 +186,7 @@ def _vector_norm(x: Any, order: Any, axes: Axes) -> Any:
     )
 
 
-def _matrix_norm(x: Any, order: Any, axes: Axes) -> Any:
+def _matrix_norm(x: Tracer, order: Any, axes: Axes) -> Tracer:
     if order in (None, "fro", "f"):
         return _vector_norm(x, 2, axes)
     if order not in (1, -1, np.inf, -np.inf):
@@ -204,7 +204,7 @@ def _norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) 
     return _keep(cast(norm(_accumulable(x, dtype), ord, axes), dtype), x, axes, keepdims)
 
 
-def _running(function: Any, a: Tracer, axis: Any = None, dtype: Any = None) -> Any:
+def _running(function: Any, a: Tracer, axis: object = None, dtype: Any = None) -> Tracer:
     dtype = judge_dtype(function, sample(a), axis, dtype)
     # Only the negative zero leaves every first element as it is.
     combine, identity = (kernels.add, -0.0) if function is np.cumsum else (kernels.multiply, 1)

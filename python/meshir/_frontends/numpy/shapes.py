@@ -1,11 +1,12 @@
 """Functions that rearrange one array, or make one like it."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import as_tuple
@@ -17,10 +18,10 @@ from meshir._ops.elementwise import map_elements
 from meshir._ops.scalar import Scalar
 from meshir._ops.shapes import broadcast, permute, reverse, with_shape
 from meshir._ops.slices import replaced
-from meshir._ops.tracer import Tracer, implements
+from meshir._ops.tracer import Operand, Tracer, implements
 
 
-def as_shape(shape: Any) -> Shape:
+def as_shape(shape: object) -> Shape:
     with checking_arguments():
         sizes = tuple(map(operator.index, as_tuple(shape)))
     if any(size < 0 for size in sizes):
@@ -39,7 +40,7 @@ def _ndim(a: Tracer) -> int:
 
 
 @implements(np.size)
-def _size(a: Tracer, axis: Any = None) -> int:
+def _size(a: Tracer, axis: int | Sequence[int] | None = None) -> int:
     return judge(np.size, hollow(a), axis)
 
 
@@ -49,7 +50,7 @@ def _copy(a: Tracer) -> Tracer:
 
 
 @implements(np.reshape)
-def _reshape(a: Tracer, shape: Any, order: str = "C", *, copy: Any = None) -> Tracer:
+def _reshape(a: Tracer, shape: object, order: str = "C", *, copy: object = None) -> Tracer:
     if order not in ("C", "F"):
         raise Error(f"a traced array is reshaped in order 'C' or 'F', not {order!r}")
     judge(np.asarray, np.empty(0), copy=copy)
@@ -63,23 +64,23 @@ def _ravel(a: Tracer, order: str = "C") -> Tracer:
 
 
 @implements(np.expand_dims)
-def _expand_dims(a: Tracer, axis: Any) -> Tracer:
+def _expand_dims(a: Tracer, axis: int | Sequence[int]) -> Tracer:
     return with_shape(a, judge(np.expand_dims, hollow(a), axis).shape)
 
 
 @implements(np.squeeze)
-def _squeeze(a: Tracer, axis: Any = None) -> Tracer:
+def _squeeze(a: Tracer, axis: int | Sequence[int] | None = None) -> Tracer:
     return with_shape(a, judge(np.squeeze, hollow(a), axis).shape)
 
 
-def _permute_as(function: Callable[..., Any], a: Tracer, *args: Any) -> Tracer:
+def _permute_as(function: Callable[..., object], a: Tracer, *args: object) -> Tracer:
     # The strides tell where each dimension went.
     numbered = np.lib.stride_tricks.as_strided(np.False_, [0] * a.ndim, range(a.ndim))
     return permute(a, judge(function, numbered, *args).strides)
 
 
 @implements(np.transpose)
-def _transpose(a: Tracer, axes: Any = None) -> Tracer:
+def _transpose(a: Tracer, axes: int | Sequence[int] | None = None) -> Tracer:
     if axes is not None and len(as_tuple(axes)) != a.ndim:
         raise Error(f"transposing {format_type(a.shape, a.dtype)} takes {a.ndim} axes, not {axes}")
     return _permute_as(np.transpose, a, axes)
@@ -96,12 +97,12 @@ def _matrix_transpose(x: Tracer) -> Tracer:
 
 
 @implements(np.moveaxis)
-def _moveaxis(a: Tracer, source: Any, destination: Any) -> Tracer:
+def _moveaxis(a: Tracer, source: object, destination: object) -> Tracer:
     return _permute_as(np.moveaxis, a, source, destination)
 
 
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Tracer:
+def broadcast_to(array: Operand, shape: object, subok: bool = False) -> Tracer:
     x, sizes = lift(array), as_shape(shape)
     check_limits(sizes, x.dtype)
     pairs = zip(x.shape[::-1], sizes[::-1], strict=False)
@@ -119,7 +120,7 @@ def along(x: Tracer, axis: Any) -> tuple[Tracer, int]:
 
 
 @implements(np.repeat)
-def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+def _repeat(a: object, repeats: object, axis: object = None) -> Tracer:
     x, axis = along(lift(a), axis)
     if np.ndim(as_operand(repeats)):
         return np.take(x, judge(np.arange(x.shape[axis]).repeat, repeats), axis)
@@ -132,7 +133,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 
 @implements(np.flip)
-def flip(m: Tracer, axis: Any = None) -> Tracer:
+def flip(m: Tracer, axis: int | Sequence[int] | None = None) -> Tracer:
     with checking_arguments():
         axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
     return reverse(m, axes)
@@ -163,7 +164,9 @@ def _triu(m: Tracer, k: int = 0) -> Tracer:
 
 
 @implements(np.full_like)
-def _full_like(a: Tracer, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Tracer:
+def _full_like(
+    a: Tracer, fill_value: Operand, dtype: DTypeLike | None = None, *, shape: object = None
+) -> Tracer:
     dtype = a.dtype if dtype is None else as_dtype(dtype)
     sizes = a.shape if shape is None else as_shape(shape)
     value = as_operand(fill_value)
@@ -173,10 +176,10 @@ def _full_like(a: Tracer, fill_value: Any, dtype: Any = None, *, shape: Any = No
 
 
 @implements(np.zeros_like, np.empty_like)
-def _zeros_like(a: Tracer, dtype: Any = None, *, shape: Any = None) -> Tracer:
+def _zeros_like(a: Tracer, dtype: DTypeLike | None = None, *, shape: object = None) -> Tracer:
     return _full_like(a, 0, dtype, shape=shape)
 
 
 @implements(np.ones_like)
-def _ones_like(a: Tracer, dtype: Any = None, *, shape: Any = None) -> Tracer:
+def _ones_like(a: Tracer, dtype: DTypeLike | None = None, *, shape: object = None) -> Tracer:
     return _full_like(a, 1, dtype, shape=shape)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.types import BOOL, INT64, UINT64, DType, as_dtype, is_float, widened
@@ -14,7 +15,7 @@ from meshir._frontends.numpy.operands import as_operand, check_fits, elementwise
 from meshir._ops import kernels
 from meshir._ops.constants import full
 from meshir._ops.scalar import Kernel, Scalar
-from meshir._ops.tracer import Tracer, dispatch, implements, is_weak
+from meshir._ops.tracer import Operand, Tracer, dispatch, implements, is_weak
 
 # The default of an argument for which `None` has a meaning.
 _ABSENT: Any = object()
@@ -79,7 +80,7 @@ _KERNELS: dict[Any, Kernel] = {
 }
 
 
-def _stand_in(x: Any) -> Any:
+def _stand_in(x: Tracer) -> Any:
     """What promotion sees of an operand: a zero if it is a Python scalar, else its dtype."""
     if not is_weak(x):
         return x.dtype
@@ -87,7 +88,7 @@ def _stand_in(x: Any) -> Any:
 
 
 @implements(np.result_type)
-def result_type(*operands: Any) -> DType:
+def result_type(*operands: object) -> DType:
     stand_ins = [_stand_in(x) if isinstance(x, Tracer) else x for x in operands]
     return as_dtype(judge(np.result_type, *stand_ins))
 
@@ -107,12 +108,14 @@ def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, .
     return tuple(map(as_dtype, dtypes))
 
 
-def loop_dtypes(ufunc: Any, operands: list[Any], dtype: Any = None) -> tuple[DType, ...]:
+def loop_dtypes(ufunc: Any, operands: list[Any], dtype: object = None) -> tuple[DType, ...]:
     """The types to which `ufunc` converts its operands, and then that of its result."""
     return _resolve(ufunc, None if dtype is None else as_dtype(dtype), *map(_stand_in, operands))
 
 
-def _apply(ufunc: Any, kernel: Kernel, *inputs: Any, dtype: Any = None) -> Tracer:
+def _apply(
+    ufunc: object, kernel: Kernel, *inputs: object, dtype: DTypeLike | None = None
+) -> Tracer:
     operands = [as_operand(x) for x in inputs]
     *dtypes, result = loop_dtypes(ufunc, operands, dtype)
     for x, target in zip(operands, dtypes, strict=True):
@@ -124,7 +127,7 @@ def _apply(ufunc: Any, kernel: Kernel, *inputs: Any, dtype: Any = None) -> Trace
     return elementwise(widen_and_apply, operands, result, dtypes)
 
 
-def _compare(ufunc: Any, x1: Any, x2: Any) -> Tracer:
+def _compare(ufunc: Any, x1: Operand, x2: Operand) -> Tracer:
     """Integers compare by value, whatever their types."""
     compare = _COMPARISONS[ufunc]
     operands = [as_operand(x1), as_operand(x2)]
@@ -156,7 +159,7 @@ for _ufunc in _COMPARISONS:
 
 
 @implements(np.power)
-def _power(x1: Any, x2: Any, dtype: Any = None) -> Tracer:
+def _power(x1: Operand, x2: Operand, dtype: DTypeLike | None = None) -> Tracer:
     base, exponent = as_operand(x1), as_operand(x2)
     kernel: Kernel = kernels.checked_power
     if not isinstance(exponent, Tracer):
@@ -182,7 +185,7 @@ def _divmod(x1: Any, x2: Any) -> tuple[Tracer, Tracer]:
 
 
 @implements("Python arithmetic")
-def _python_arithmetic(ufunc: Any, *operands: Any) -> Any:
+def _python_arithmetic(ufunc: object, *operands: object) -> Tracer:
     """An operator on Python scalars gives another one, and counts bools as integers."""
     if ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):
         operands = tuple(lift(x, INT64) if result_type(x) == BOOL else x for x in operands)
@@ -213,12 +216,12 @@ def _relax(bound: Tracer, dtype: DType, is_low: bool) -> Tracer:
 
 @implements(np.clip)
 def _clip(
-    a: Any,
-    a_min: Any = _ABSENT,
-    a_max: Any = _ABSENT,
+    a: Tracer,
+    a_min: object = _ABSENT,
+    a_max: object = _ABSENT,
     *,
-    min: Any = _ABSENT,
-    max: Any = _ABSENT,
+    min: object = _ABSENT,
+    max: object = _ABSENT,
 ) -> Tracer:
     named = {"a_min": a_min, "a_max": a_max, "min": min, "max": max}
     given = {name: x for name, x in named.items() if x is not _ABSENT}
@@ -243,5 +246,5 @@ def _clip(
 
 
 @implements(np.astype)
-def _astype(x: Any, dtype: Any, *, copy: bool = True) -> Tracer:
+def _astype(x: Operand, dtype: DTypeLike, *, copy: bool = True) -> Tracer:
     return lift(x, as_dtype(dtype))

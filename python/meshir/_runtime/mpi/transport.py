@@ -133,7 +133,7 @@ class Transport:
 
 
 @functools.lru_cache(4096)
-def _greeting(terms: tuple[Any, ...], place: str) -> bytes:
+def _greeting(terms: tuple[object, ...], place: str) -> bytes:
     digest = hashlib.blake2b(repr(terms).encode(), digest_size=_DIGEST_BYTES).digest()
     return (digest + place.encode())[:_GREETING_BYTES]
 
