@@ -5,11 +5,11 @@ meshir_add_library(MeshCodegen
   Formula/Index.cpp
   Formula/Strides.cpp
   Schedule/Body.cpp
-  Schedule/Callees.cpp
   Schedule/Channel.cpp
   Schedule/Liveness.cpp
   Schedule/MakeSchedule.cpp
   Schedule/MemoryPlan.cpp
+  Schedule/ModuleScheduler.cpp
   Schedule/Notation.cpp
   Schedule/Prepare.cpp
   Schedule/Print.cpp
@@ -24,6 +24,7 @@ meshir_add_library(MeshCodegen
   Schedule/StepBuilder.cpp
   Schedule/Target.cpp
   Schedule/TensorUses.cpp
+  Schedule/Updates.cpp
   Schedule/Workspace.cpp
   Kernels/Arithmetic.cpp
   Kernels/CodeBuilder.cpp

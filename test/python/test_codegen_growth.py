@@ -108,6 +108,48 @@ def test_branches_update_several_carries_in_place():
     assert workspace_bytes(f.trace(a, b).partition()) < CARRY_BYTES
 
 
+def test_an_old_row_that_is_read_after_the_update_does_not_cost_a_copy():
+    def model(a):
+        def step(a, i):
+            new = in_the_first_branch(i, a)
+            return new, mi.dynamic_slice(a, [i, 0], [1, 3]) + mi.dynamic_slice(new, [i, 0], [1, 3])
+
+        return mi.scan(step, a, np.arange(ROWS))
+
+    f = mi.jit(model, mesh=mi.Mesh(1))
+    a = np.arange(ROWS * WIDTH, dtype=np.float32).reshape(ROWS, WIDTH)
+    assert mi.check(f, a) == 0
+    assert workspace_bytes(f.trace(a).partition()) < CARRY_BYTES
+
+
+def test_functions_that_are_not_inlined_update_in_place():
+    depth, vector = 9, f"tensor<{ROWS * WIDTH}xi32>"
+    head = f"(%a: {vector}, %i: index) -> ({vector}, index)"
+    signature = f"({vector}, index) -> ({vector}, index)"
+    text = f"""
+        func.func private @f{depth}{head} {{
+          %three = arith.constant 3 : index
+          %value = arith.index_cast %i : index to i32
+          %b = tensor.insert %value into %a[%i] : {vector}
+          %j = arith.addi %i, %three : index
+          return %b, %j : {vector}, index
+        }}"""
+    for i in range(depth):
+        text += f"""
+        func.func {f"private @f{i}" if i else "@main"}{head} {{
+          %b:2 = call @f{i + 1}(%a, %i) : {signature}
+          %c:2 = call @f{i + 1}(%b#0, %b#1) : {signature}
+          return %c#0, %c#1 : {vector}, index
+        }}"""
+    program, a = mi.Program.parse(text), np.full(ROWS * WIDTH, -1, np.int32)
+    result, end = program.compile()(a, 0)
+    a[: 3 * 2**depth : 3] = range(0, 3 * 2**depth, 3)
+    np.testing.assert_array_equal(result, a)
+    assert end == 3 * 2**depth
+    assert "mesh.routine" in str(program.run_passes("mesh-to-llvm"))
+    assert workspace_bytes(program) == 0
+
+
 def doubling_calls(depth):
     """Each function calls the next twice, and the last adds a number to a split vector."""
     types = "tensor<7xi32>, i32"

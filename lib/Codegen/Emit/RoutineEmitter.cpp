@@ -14,16 +14,25 @@ using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
 void RoutineEmitter::emitBody() {
+  constexpr size_t kMaxKept = 256;
+  Buffers cheap;
   for (Step &step : routine.steps) {
-    // An address is computed late, but ahead of any loop or branch that has a
-    // use of it.
+    // Addresses are computed ahead of any loop or branch that uses them.
     walk(step, [&](Step &inner) {
       forEachAccess(inner, [&](Buffer *buffer, Access) {
-        if (buffer->kind != Buffer::Heap)
-          getAddress(*buffer);
+        if (buffer->kind == Buffer::Heap || addresses[buffer->id])
+          return;
+        getAddress(*buffer);
+        if (buffer->kind == Buffer::Planned || buffer->kind == Buffer::Argument)
+          cheap.push_back(buffer);
       });
     });
     emit(MutableArrayRef(step));
+    // LLVM takes quadratic time to keep thousands alive, so they are computed
+    // anew from time to time.
+    if (cheap.size() > kMaxKept)
+      for (Buffer *buffer : std::exchange(cheap, {}))
+        addresses[buffer->id] = nullptr;
   }
 }
 

@@ -86,7 +86,7 @@ void Channel::fillHomes(Bindings &values) {
       formula = s.b.copy(formula);
   }
   for (size_t i : changed)
-    s.b.overwrite(getFormula(i), *homes[i]);
+    fillHome(i, getFormula(i));
 }
 
 void Channel::give(Bindings values) {

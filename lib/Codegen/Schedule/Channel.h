@@ -19,6 +19,9 @@ public:
   void give(Bindings values);
   Bindings take();
 
+  void fillHome(size_t i, Formula formula) {
+    s.b.overwrite(std::move(formula), *homes[i]);
+  }
   /// Null for a value that has none.
   Buffer *getHome(size_t i) const {
     return homes[i] ? homes[i]->getBuffer() : nullptr;

@@ -2,7 +2,7 @@
 
 #include "lib/Codegen/Schedule/MakeSchedule.h"
 
-#include "lib/Codegen/Schedule/Callees.h"
+#include "lib/Codegen/Schedule/ModuleScheduler.h"
 #include "lib/Codegen/Schedule/Prepare.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -21,15 +21,16 @@ FailureOr<Schedule> codegen::makeSchedule(ModuleOp module,
   if (failed(prepare(module)))
     return failure();
   Schedule schedule;
-  Callees callees(module, target, schedule);
+  ModuleScheduler scheduler(module, target, schedule);
+  scheduler.updates.hoistReads(module);
   for (StringRef name : entries) {
     auto entry =
-        callees.symbols.getSymbolTable(module).lookup<func::FuncOp>(name);
+        scheduler.symbols.getSymbolTable(module).lookup<func::FuncOp>(name);
     if (!entry)
       return emitError(module.getLoc(), "there is no function @") << name;
-    if (failed(checkSupport(entry, callees.symbols)))
+    if (failed(checkSupport(entry, scheduler.symbols)))
       return failure();
-    scheduleFunction(entry, /*isEntry=*/true, callees);
+    scheduleFunction(entry, /*isEntry=*/true, scheduler);
   }
   return schedule;
 }

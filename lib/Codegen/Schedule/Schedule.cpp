@@ -71,8 +71,9 @@ struct AccessVisitor {
   void operator()(CallStep &step) {
     for (Formula &input : step.inputs)
       read(input);
-    for (Buffer *&output : step.outputs)
-      visit(output, Access::Overwrite);
+    for (auto [output, isUpdated] :
+         llvm::zip_equal(step.outputs, step.isUpdated))
+      visit(output, isUpdated ? Access::Update : Access::Overwrite);
     visit(step.workspace, Access::Overwrite);
   }
 

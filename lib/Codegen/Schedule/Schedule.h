@@ -163,10 +163,12 @@ struct BranchStep {
 
 struct CallStep {
   const Routine *callee;
-  /// The tensor arguments, which are dense.
+  /// The tensor arguments, which are dense, less those that are in outputs.
   std::vector<Formula> inputs;
   /// The results of static shape.
   Buffers outputs;
+  /// Whether each holds an argument before the call.
+  SmallVector<bool> isUpdated;
   Buffer *workspace;
 };
 

@@ -9,7 +9,7 @@ using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
 static ClusterOp getCluster(Scheduler &s, Operation *op) {
-  return s.callees.symbols.lookupNearestSymbolFrom<ClusterOp>(
+  return s.parent.symbols.lookupNearestSymbolFrom<ClusterOp>(
       op, op->getAttrOfType<FlatSymbolRefAttr>("mesh"));
 }
 

@@ -64,25 +64,31 @@ void codegen::scheduleConstant(Scheduler &s, Operation *op) {
 }
 
 void codegen::scheduleCall(Scheduler &s, func::CallOp op) {
-  func::FuncOp function = s.callees.getCallee(op);
-  const Routine *callee = s.callees.getRoutine(function);
+  func::FuncOp function = s.parent.getCallee(op);
+  const Routine *callee = s.parent.getRoutine(function);
   if (!callee)
     return s.defineAll(op.getResults(),
                        s.scheduleBlock(function.front(), s.takeOperands(op)));
 
-  CallStep call = {callee, {}, {}, nullptr};
+  CallStep call = {callee, {}, {}, {}, nullptr};
   GiveStep scalars;
-  for (Value operand : op.getOperands()) {
-    if (isa<TensorType>(operand.getType()))
+  Updates::Origins origins = s.parent.updates.getOrigins(function);
+  for (auto [i, operand] : llvm::enumerate(op.getOperands())) {
+    if (!isa<TensorType>(operand.getType()))
+      scalars.scalars.push_back(s.getScalar(operand));
+    else if (!llvm::is_contained(origins, i))
       giveSizes(scalars, s.b, call.inputs.emplace_back(s.getDense(operand)),
                 operand.getType());
-    else
-      scalars.scalars.push_back(s.getScalar(operand));
   }
   Channel results(s, op.getResultTypes());
-  for (size_t i = 0; i < op.getNumResults(); ++i)
-    if (Buffer *home = results.getHome(i))
-      call.outputs.push_back(home);
+  for (auto [i, origin] : llvm::enumerate(origins)) {
+    if (!results.getHome(i))
+      continue;
+    call.outputs.push_back(results.getHome(i));
+    call.isUpdated.push_back(origin.has_value());
+    if (origin)
+      results.fillHome(i, s.getTensor(op.getOperand(*origin)));
+  }
   call.workspace =
       s.b.allocate(Builder(op).getI8Type(), Index(callee->workspaceBytes))
           .getBuffer();
@@ -114,35 +120,57 @@ static void writeEntryResults(StepBuilder &b, TypeRange types,
   }
 }
 
-static void giveResults(Scheduler &s, TypeRange types, Bindings values) {
-  Channel channel(s, types);
-  for (size_t i = 0; i < types.size(); ++i)
-    if (Buffer *home = channel.getHome(i))
+static Buffer *addArgument(StepBuilder &b, size_t position) {
+  Buffer *buffer = b.addBuffer(Buffer::Argument);
+  buffer->position = position;
+  return buffer;
+}
+
+static Bindings scheduleBody(Scheduler &s, func::FuncOp function,
+                             function_ref<Buffer *(size_t)> getArgument) {
+  Bindings arguments =
+      takeValues(s.b, function.getArgumentTypes(),
+                 [&](size_t i, TakeStep &) { return getArgument(i); });
+  Bindings results = s.scheduleBlock(function.front(), std::move(arguments));
+  s.b.loc = function.front().getTerminator()->getLoc();
+  return results;
+}
+
+static void scheduleEntry(Scheduler &s, func::FuncOp function) {
+  writeEntryResults(
+      s.b, function.getResultTypes(),
+      scheduleBody(s, function, [&](size_t i) { return addArgument(s.b, i); }));
+}
+
+/// An argument that a result is an update of arrives in that result's buffer,
+/// as a carry does in a loop.
+static void scheduleCallee(Scheduler &s, func::FuncOp function) {
+  Channel results(s, function.getResultTypes());
+  DenseMap<size_t, Buffer *> carried;
+  Updates::Origins origins = s.parent.updates.getOrigins(function);
+  for (auto [i, origin] : llvm::enumerate(origins)) {
+    if (Buffer *home = results.getHome(i))
       makeResult(*home, i);
-  channel.give(std::move(values));
+    if (origin)
+      carried[*origin] = results.getHome(i);
+  }
+  results.give(scheduleBody(s, function, [&](size_t i) {
+    return carried.contains(i) ? carried[i] : addArgument(s.b, i);
+  }));
 }
 
 const Routine &codegen::scheduleFunction(func::FuncOp function, bool isEntry,
-                                         Callees &callees) {
+                                         ModuleScheduler &parent) {
   auto routine = std::make_unique<Routine>();
   routine->function = function;
   routine->isEntry = isEntry;
   auto b = std::make_unique<StepBuilder>(*routine);
-  Scheduler s(*b, callees);
-
-  Bindings values =
-      takeValues(*b, function.getArgumentTypes(), [&](size_t i, TakeStep &) {
-        Buffer *buffer = b->addBuffer(Buffer::Argument);
-        buffer->position = i;
-        return buffer;
-      });
-  values = s.scheduleBlock(function.front(), std::move(values));
-  b->loc = function.front().getTerminator()->getLoc();
+  Scheduler s(*b, parent);
   if (isEntry)
-    writeEntryResults(*b, function.getResultTypes(), std::move(values));
+    scheduleEntry(s, function);
   else
-    giveResults(s, function.getResultTypes(), std::move(values));
+    scheduleCallee(s, function);
   routine->calculator = std::move(b);
   planMemory(*routine);
-  return *callees.schedule.routines.emplace_back(std::move(routine));
+  return *parent.schedule.routines.emplace_back(std::move(routine));
 }

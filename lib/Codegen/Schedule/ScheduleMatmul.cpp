@@ -183,8 +183,8 @@ Formula Contraction::reduce(MatrixOperand left, MatrixOperand right,
 Formula Contraction::multiply() {
   // Packing evaluates the left operand once for each block of columns, and work
   // on another product is better done in that one's epilogue.
-  bool isRepacked = columns.getStaticOr(INT64_MAX) >
-                    s.callees.target.getBlockColumns(sumType);
+  bool isRepacked =
+      columns.getStaticOr(INT64_MAX) > s.parent.target.getBlockColumns(sumType);
   for (Value value : {lhs.value, rhs.value}) {
     const Formula &formula = s.getTensor(value);
     bool isConversion =

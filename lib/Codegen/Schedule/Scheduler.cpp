@@ -5,7 +5,6 @@
 #include "lib/Codegen/Formula/Elements.h"
 #include "lib/Codegen/Schedule/TensorUses.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -114,24 +113,6 @@ void Scheduler::defineAll(ValueRange values, Bindings bindings) {
 //===----------------------------------------------------------------------===//
 // Fusion
 //===----------------------------------------------------------------------===//
-
-bool Scheduler::mayBeUpdated(Value tensor) {
-  if (auto known = updated.find(tensor); known != updated.end())
-    return known->second;
-  bool result = llvm::any_of(tensor.getUses(), [&](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (isa<ShardOp, PCastOp, tensor::CastOp>(user))
-      return mayBeUpdated(user->getResult(0));
-    if (auto call = dyn_cast<func::CallOp>(user))
-      return mayBeUpdated(
-          callees.getCallee(call).getArgument(use.getOperandNumber()));
-    if (auto loop = dyn_cast<scf::ForOp>(user))
-      return mayBeUpdated(loop.getTiedLoopRegionIterArg(&use));
-    return isa<tensor::InsertSliceOp, tensor::InsertOp>(user) &&
-           use.getOperandNumber() == 1;
-  });
-  return updated[tensor] = result;
-}
 
 /// Whether computing `formula` again costs no more than reading it from memory.
 static bool isCheap(const Formula &formula) {

@@ -7,7 +7,7 @@
 #ifndef MESHIR_LIB_CODEGEN_SCHEDULE_SCHEDULER_H
 #define MESHIR_LIB_CODEGEN_SCHEDULE_SCHEDULER_H
 
-#include "lib/Codegen/Schedule/Callees.h"
+#include "lib/Codegen/Schedule/ModuleScheduler.h"
 #include "lib/Codegen/Schedule/StepBuilder.h"
 
 namespace mlir::mesh::codegen {
@@ -20,7 +20,7 @@ using Bindings = std::vector<Binding>;
 
 class Scheduler {
 public:
-  Scheduler(StepBuilder &b, Callees &callees) : b(b), callees(callees) {}
+  Scheduler(StepBuilder &b, ModuleScheduler &parent) : b(b), parent(parent) {}
 
   /// Returns the operands of the terminator.
   Bindings scheduleBlock(Block &block, Bindings arguments);
@@ -45,13 +45,11 @@ public:
   void define(Value value, Binding binding);
   void defineAll(ValueRange values, Bindings bindings);
 
-  /// Whether an op may insert into `tensor`, also in a loop or a callee.
-  bool mayBeUpdated(Value tensor);
   /// Notes that the buffers of `formula` have `change` more readers to come.
   void countReaders(const Formula &formula, int change);
 
   StepBuilder &b;
-  Callees &callees;
+  ModuleScheduler &parent;
 
 private:
   void schedule(Operation *op);
@@ -71,7 +69,6 @@ private:
   DenseMap<Value, Tensor> tensors;
   /// How many terms of live tensors read each buffer. It only guides fusion.
   DenseMap<Buffer *, int64_t> numReaders;
-  DenseMap<Value, bool> updated;
   const TensorUses *uses = nullptr;
 };
 

@@ -1,6 +1,6 @@
 // Which functions are inlined, and the routines of the others.
 
-#include "lib/Codegen/Schedule/Callees.h"
+#include "lib/Codegen/Schedule/ModuleScheduler.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -8,17 +8,18 @@ using namespace mlir::mesh::codegen;
 
 constexpr int64_t kMaxInlinedCalls = 64;
 
-Callees::Callees(ModuleOp module, const Target &target, Schedule &schedule)
-    : target(target), schedule(schedule) {
+ModuleScheduler::ModuleScheduler(ModuleOp module, const Target &target,
+                                 Schedule &schedule)
+    : target(target), schedule(schedule), updates(module, symbols) {
   module.walk([&](func::CallOp call) { ++numCallers[getCallee(call)]; });
 }
 
-func::FuncOp Callees::getCallee(func::CallOp call) {
+func::FuncOp ModuleScheduler::getCallee(func::CallOp call) {
   return symbols.lookupNearestSymbolFrom<func::FuncOp>(call,
                                                        call.getCalleeAttr());
 }
 
-int64_t Callees::countInlinedCalls(func::FuncOp function) {
+int64_t ModuleScheduler::countInlinedCalls(func::FuncOp function) {
   if (auto known = numInlinedCalls.find(function);
       known != numInlinedCalls.end())
     return known->second;
@@ -30,12 +31,12 @@ int64_t Callees::countInlinedCalls(func::FuncOp function) {
   return numInlinedCalls[function] = count;
 }
 
-bool Callees::isInlined(func::FuncOp function) {
+bool ModuleScheduler::isInlined(func::FuncOp function) {
   return numCallers.lookup(function) == 1 ||
          countInlinedCalls(function) <= kMaxInlinedCalls;
 }
 
-const Routine *Callees::getRoutine(func::FuncOp function) {
+const Routine *ModuleScheduler::getRoutine(func::FuncOp function) {
   if (isInlined(function))
     return nullptr;
   if (const Routine *known = routines.lookup(function))

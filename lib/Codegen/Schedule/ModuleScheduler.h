@@ -5,18 +5,20 @@
 // function with several callers stays a routine once many calls are inlined
 // into it: in that chain, every sixth.
 
-#ifndef MESHIR_LIB_CODEGEN_SCHEDULE_CALLEES_H
-#define MESHIR_LIB_CODEGEN_SCHEDULE_CALLEES_H
+#ifndef MESHIR_LIB_CODEGEN_SCHEDULE_MODULESCHEDULER_H
+#define MESHIR_LIB_CODEGEN_SCHEDULE_MODULESCHEDULER_H
 
 #include "lib/Codegen/Schedule/Schedule.h"
 #include "lib/Codegen/Schedule/Target.h"
+#include "lib/Codegen/Schedule/Updates.h"
 #include "mlir/IR/SymbolTable.h"
 
 namespace mlir::mesh::codegen {
 
-class Callees {
+/// What the routines of one module have in common.
+class ModuleScheduler {
 public:
-  Callees(ModuleOp module, const Target &target, Schedule &schedule);
+  ModuleScheduler(ModuleOp module, const Target &target, Schedule &schedule);
 
   func::FuncOp getCallee(func::CallOp call);
   /// Null if `function` is inlined. Otherwise it is scheduled, once.
@@ -25,6 +27,7 @@ public:
   const Target &target;
   Schedule &schedule;
   SymbolTableCollection symbols;
+  Updates updates;
 
 private:
   bool isInlined(func::FuncOp function);
@@ -36,8 +39,8 @@ private:
 
 /// Adds a finished routine for `function` to the schedule.
 const Routine &scheduleFunction(func::FuncOp function, bool isEntry,
-                                Callees &callees);
+                                ModuleScheduler &parent);
 
 } // namespace mlir::mesh::codegen
 
-#endif // MESHIR_LIB_CODEGEN_SCHEDULE_CALLEES_H
+#endif // MESHIR_LIB_CODEGEN_SCHEDULE_MODULESCHEDULER_H
