@@ -2,6 +2,8 @@
 
 #include "lib/Codegen/Formula/Elements.h"
 
+#include "dialect/mesh/Geometry.h"
+#include "dialect/mesh/Reductions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -21,10 +23,7 @@ bool codegen::isNarrowFloat(Type element) {
 }
 
 int64_t codegen::getByteSize(Type element) {
-  if (element.isIndex())
-    return 8;
-  return llvm::PowerOf2Ceil(
-      llvm::divideCeil(element.getIntOrFloatBitWidth(), 8));
+  return llvm::PowerOf2Ceil(getElementBytes(element));
 }
 
 Type codegen::getRegisterType(Type element) {
@@ -77,10 +76,7 @@ bool codegen::isTranscendental(Operation *op) {
              TanOp, TanhOp>(op);
 }
 
-bool codegen::isCombiner(Operation *op) {
-  using namespace arith;
-  return isa<AddFOp, MulFOp, MaximumFOp, MinimumFOp, MaxNumFOp, MinNumFOp,
-             AddIOp, MulIOp, MaxSIOp, MinSIOp, MaxUIOp, MinUIOp, AndIOp, OrIOp,
-             XOrIOp>(op) &&
+bool codegen::mayReorder(Operation *op) {
+  return (matchCombiner(op) || isa<arith::MaxNumFOp, arith::MinNumFOp>(op)) &&
          !op->getResult(0).getType().isIndex();
 }

@@ -25,7 +25,7 @@ TypedAttr getRegisterAttr(TypedAttr attr);
 bool isArithmetic(Operation *op);
 bool isTranscendental(Operation *op);
 /// Whether a reduction by `op` may combine elements in any order.
-bool isCombiner(Operation *op);
+bool mayReorder(Operation *op);
 
 } // namespace mlir::mesh::codegen
 

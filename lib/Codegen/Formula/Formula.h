@@ -9,7 +9,7 @@
 //
 //   0: Load b, offset 1, strides (1, 6)
 //   1: Arithmetic math.exp (0)
-//   2: Scalar 2.0
+//   2: Uniform 2.0
 //   3: Arithmetic arith.mulf (1, 2)
 
 #ifndef MESHIR_LIB_CODEGEN_FORMULA_FORMULA_H

@@ -4,6 +4,10 @@
 // in the second-level cache while all rows of the left operand pass it. The
 // rows of one tile stay in the first-level cache while they pass all panels.
 // Packing evaluates a formula, so it absorbs transposes and conversions.
+//
+// With AVX-512, 96x512 by 512x1024 in f32 is two blocks of 512 columns, each in
+// two parts of depth 256. A part is packed as 8 panels of 64 columns, and each
+// of the 16 groups of 6 rows makes one tile with each panel.
 
 #include "lib/Codegen/Kernels/MatmulKernel.h"
 
@@ -31,7 +35,7 @@ public:
   void emit();
 
 private:
-  /// Copies a part of `factor` to `to`, which is free x depth.
+  /// Copies a part of `matrix` to `to`, which is free x depth.
   void pack(const MatrixOperand &matrix, Span free, Span depth,
             const StridedArray &to);
   void packRhs();

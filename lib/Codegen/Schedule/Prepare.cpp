@@ -1,4 +1,4 @@
-// Brings functions into the lowered subset.
+// Brings functions into the subset that can be scheduled.
 
 #include "lib/Codegen/Schedule/Prepare.h"
 

@@ -1,4 +1,4 @@
-// Brings functions into the lowered subset.
+// Brings functions into the subset that can be scheduled.
 
 #ifndef MESHIR_LIB_CODEGEN_SCHEDULE_PREPARE_H
 #define MESHIR_LIB_CODEGEN_SCHEDULE_PREPARE_H
@@ -12,7 +12,7 @@ namespace mlir::mesh::codegen {
 /// ops.
 LogicalResult prepare(ModuleOp module);
 
-/// Reports the first thing in `entry` or a callee that cannot be lowered.
+/// Reports the first thing in `entry` or a callee that cannot be scheduled.
 LogicalResult checkSupport(Operation *entry, SymbolTableCollection &symbols);
 
 } // namespace mlir::mesh::codegen

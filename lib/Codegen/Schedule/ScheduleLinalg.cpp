@@ -11,23 +11,23 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
-/// Adds `factor * expr` to `subscript`, or fails if that is not linear.
-static bool addLinear(AffineExpr expr, int64_t factor, Subscript &subscript) {
+/// Adds `scale * expr` to `subscript`, or fails if that is not linear.
+static bool addLinear(AffineExpr expr, int64_t scale, Subscript &subscript) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
-    subscript.steps.emplace_back(dim.getPosition(), factor);
+    subscript.steps.emplace_back(dim.getPosition(), scale);
     return true;
   }
   if (auto constant = dyn_cast<AffineConstantExpr>(expr)) {
-    subscript.offset = subscript.offset + Index(factor) * constant.getValue();
+    subscript.offset = subscript.offset + Index(scale) * constant.getValue();
     return true;
   }
   auto binary = cast<AffineBinaryOpExpr>(expr);
   if (expr.getKind() == AffineExprKind::Add)
-    return addLinear(binary.getLHS(), factor, subscript) &&
-           addLinear(binary.getRHS(), factor, subscript);
+    return addLinear(binary.getLHS(), scale, subscript) &&
+           addLinear(binary.getRHS(), scale, subscript);
   auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
   return expr.getKind() == AffineExprKind::Mul && constant &&
-         addLinear(binary.getLHS(), factor * constant.getValue(), subscript);
+         addLinear(binary.getLHS(), scale * constant.getValue(), subscript);
 }
 
 static std::optional<SmallVector<Subscript>> getSubscripts(AffineMap map) {
@@ -192,7 +192,7 @@ SmallVector<Operation *> StructuredOp::findCombiners() {
     Value accumulator = body.getArgument(numInputs + i);
     Operation *combiner = yielded.getDefiningOp();
     if (!accumulator.hasOneUse() || *accumulator.user_begin() != combiner ||
-        !isCombiner(combiner) || !yielded.hasOneUse() ||
+        !mayReorder(combiner) || !yielded.hasOneUse() ||
         llvm::is_contained(combiners, combiner))
       return {};
     combiners.push_back(combiner);

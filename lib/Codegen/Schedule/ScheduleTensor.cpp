@@ -184,9 +184,8 @@ static Binding schedule(Scheduler &s, tensor::ExtractSliceOp op) {
   bool readsTemporary = llvm::any_of(slice.terms, [](const Term &term) {
     return term.buffer && term.buffer->isTemporary();
   });
-  return readsTemporary && s.parent.updates.isWorthSaving(op)
-             ? s.b.copy(slice)
-             : slice;
+  return readsTemporary && s.parent.updates.isWorthSaving(op) ? s.b.copy(slice)
+                                                              : slice;
 }
 
 static Binding schedule(Scheduler &s, tensor::InsertSliceOp op) {

@@ -74,8 +74,8 @@ void Scheduler::countReaders(const Formula &formula, int change) {
 }
 
 void Scheduler::bind(Value value, Formula formula) {
-  Tensor &tensor =
-      tensors.try_emplace(value, Tensor{{}, b.getDepth()}).first->second;
+  LiveTensor &tensor =
+      tensors.try_emplace(value, LiveTensor{{}, b.getDepth()}).first->second;
   countReaders(tensor.formula, -1);
   countReaders(formula, 1);
   tensor.formula = std::move(formula);

@@ -59,14 +59,14 @@ private:
   /// Writes a new tensor to memory, unless it is better left to its users.
   void settle(Value value);
 
-  struct Tensor {
+  struct LiveTensor {
     Formula formula;
     /// How many regions enclose its definition.
     unsigned depth = 0;
   };
 
   DenseMap<Value, Scalar> scalars;
-  DenseMap<Value, Tensor> tensors;
+  DenseMap<Value, LiveTensor> tensors;
   /// How many terms of live tensors read each buffer. It only guides fusion.
   DenseMap<Buffer *, int64_t> numReaders;
   const TensorUses *uses = nullptr;

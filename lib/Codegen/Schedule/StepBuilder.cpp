@@ -20,8 +20,8 @@ void StepBuilder::append(Step::Action action, std::vector<Steps> regions) {
 
 Steps StepBuilder::buildRegion(function_ref<void()> body) {
   Steps steps;
-  llvm::SaveAndRestore outer(current,
-                             Cursor{&steps, current.depth + 1, std::nullopt});
+  llvm::SaveAndRestore outer(
+      current, OpenRegion{&steps, current.depth + 1, std::nullopt});
   body();
   return steps;
 }

@@ -74,14 +74,14 @@ public:
   Location loc;
 
 private:
-  struct Cursor {
+  struct OpenRegion {
     Steps *steps;
     unsigned depth;
     std::optional<size_t> lastMatmul;
   };
 
   Routine &routine;
-  Cursor current;
+  OpenRegion current;
   DenseMap<Value, std::pair<Index, Index>> products;
 };
 

@@ -39,7 +39,8 @@ Updates::Updates(ModuleOp module, SymbolTableCollection &symbols)
       branch.getSuccessorOperandInputMapping(edges);
       for (auto &[operand, inputs] : edges) {
         // What a trip has read is gone when the next one updates its carry.
-        if (isa<LoopLikeOpInterface>(op) && isa<scf::YieldOp>(operand->getOwner()))
+        if (isa<LoopLikeOpInterface>(op) &&
+            isa<scf::YieldOp>(operand->getOwner()))
           continue;
         for (Value input : inputs)
           sources[input].push_back(operand->get());
@@ -78,7 +79,8 @@ static double getShare(Operation *read) {
   auto part = dyn_cast<ShapedType>(read->getResult(0).getType());
   if (!part || !part.hasStaticShape() || !whole.hasStaticShape())
     return 0;
-  return double(part.getNumElements()) / std::max<int64_t>(whole.getNumElements(), 1);
+  return double(part.getNumElements()) /
+         std::max<int64_t>(whole.getNumElements(), 1);
 }
 
 bool Updates::isWorthSaving(Operation *op) const {
@@ -137,7 +139,9 @@ void Hoister::hoist(Operation *read, Operation *update) {
 
 void Updates::hoistReads(ModuleOp module) const {
   module.walk([&](Block *block) {
-    auto reads = llvm::filter_to_vector(llvm::make_pointer_range(*block), [&](Operation *op) { return isWorthSaving(op); });
+    auto reads = llvm::filter_to_vector(
+        llvm::make_pointer_range(*block),
+        [&](Operation *op) { return isWorthSaving(op); });
     if (reads.empty())
       return;
     DenseMap<Value, Operation *> firstUpdates;

@@ -29,19 +29,19 @@ public:
 
 private:
   /// What is taken at all, and at some, of the moments below a node.
-  struct Node {
+  struct Period {
     IntervalSet always, sometimes;
   };
 
   size_t numLeaves;
-  std::vector<Node> nodes;
+  std::vector<Period> nodes;
 };
 
 } // namespace
 
 uint64_t Occupancy::claim(size_t first, size_t last, uint64_t bytes) {
   // The nodes that make up the span, and those that hold one of its ends.
-  SmallVector<Node *, 32> within, around;
+  SmallVector<Period *, 32> within, around;
   for (size_t low = numLeaves + first, high = numLeaves + last + 1; low < high;
        low /= 2, high /= 2) {
     if (low % 2)
@@ -63,15 +63,15 @@ uint64_t Occupancy::claim(size_t first, size_t last, uint64_t bytes) {
   };
   do {
     tried = offset;
-    for (Node *node : within)
+    for (Period *node : within)
       avoid(node->sometimes);
-    for (Node *node : around)
+    for (Period *node : around)
       avoid(node->always);
   } while (offset != tried);
 
-  for (Node *node : within)
+  for (Period *node : within)
     node->always.add(offset, getEnd());
-  for (Node *node : llvm::concat<Node *>(within, around))
+  for (Period *node : llvm::concat<Period *>(within, around))
     node->sometimes.add(offset, getEnd());
   return offset;
 }
