@@ -45,10 +45,12 @@ static runtime::Reduction getRuntimeReduction(Partial kind) {
     return Reduction::Or;
   case Partial::BitwiseXor:
     return Reduction::Xor;
+  case Partial::MaxNum:
+  case Partial::MinNum:
   case Partial::Generic:
     break;
   }
-  llvm_unreachable("checkSupport refuses a generic reduction");
+  llvm_unreachable("checkSupport refuses what the runtime lacks");
 }
 
 namespace {

@@ -77,6 +77,5 @@ bool codegen::isTranscendental(Operation *op) {
 }
 
 bool codegen::mayReorder(Operation *op) {
-  return (matchCombiner(op) || isa<arith::MaxNumFOp, arith::MinNumFOp>(op)) &&
-         !op->getResult(0).getType().isIndex();
+  return matchCombiner(op) && !op->getResult(0).getType().isIndex();
 }

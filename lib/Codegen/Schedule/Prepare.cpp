@@ -94,7 +94,10 @@ static bool isSupportedOp(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return llvm::all_of(structured.getIndexingMapsArray(),
                         [](AffineMap map) { return !map.getNumSymbols(); });
-  return isArithmetic(op) || isa_and_present<MeshDialect>(op->getDialect()) ||
+  return isArithmetic(op) ||
+         isa<CollectiveOpInterface, ClusterShapeOp, MatmulOp, PCastOp,
+             ProcessLinearIndexOp, ProcessMultiIndexOp, ShardOp, WrapIndexOp>(
+             op) ||
          isa<arith::ConstantOp, ub::PoisonOp, cf::AssertOp, func::CallOp,
              func::ReturnOp, linalg::IndexOp, linalg::YieldOp, scf::ConditionOp,
              scf::ExecuteRegionOp, scf::ForOp, scf::IfOp, scf::IndexSwitchOp,
@@ -133,6 +136,12 @@ static LogicalResult checkReduction(Operation *op) {
   if (kind && kind.getValue() == Partial::Generic)
     return op->emitError("cannot run a 'generic' reduction; name its kind, "
                          "such as sum or max");
+  if (kind &&
+      llvm::is_contained({Partial::MaxNum, Partial::MinNum}, kind.getValue()))
+    return op->emitError("cannot run a '")
+           << stringifyEnum(kind.getValue())
+           << "' reduction across devices; max and min can run, but propagate "
+              "NaN";
   auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(op->getResult(0)));
   if (integer &&
       !llvm::is_contained({1u, 8u, 16u, 32u, 64u}, integer.getWidth()))
