@@ -14,6 +14,7 @@ from meshir._ops.tracer import is_weak
 
 # Room for sums taken in another order. Integers and bools must be exact.
 _TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
+_TOLERANCES |= {"float8_e4m3fn": 0.125, "float8_e5m2": 0.25}
 
 
 def _errors(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -26,38 +26,45 @@ _INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)
 _DTYPES: dict[DType, DType] = {dtype: dtype for dtype in (np.dtype(np.bool_), *_INTEGERS, *_FLOATS)}
 
 
+# The floats that NumPy has from ml_dtypes.
+_EXTENSIONS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
+
 @functools.cache
-def bfloat16() -> DType:
+def _extension(name: str) -> DType:
     """A function, since ml_dtypes takes longer to import than all the rest."""
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(getattr(ml_dtypes, name))
 
 
-def _is_bfloat16(dtype: DType) -> bool:
-    return dtype.type.__name__ == "bfloat16"
+def bfloat16() -> DType:
+    return _extension("bfloat16")
 
 
 def as_dtype(value: Any) -> DType:
     """The supported dtype that `value` names, in the host's byte order."""
+    if type(value) is str and value in _EXTENSIONS:
+        return _extension(value)
     try:
-        dtype = bfloat16() if type(value) is str and value == "bfloat16" else np.dtype(value)
+        dtype = np.dtype(value)
         dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
-        return bfloat16() if _is_bfloat16(dtype) else _DTYPES[dtype]
+        name = dtype.type.__name__
+        return _extension(name) if name in _EXTENSIONS else _DTYPES[dtype]
     except (KeyError, TypeError, ValueError):
-        supported = ", ".join([*(dtype.name for dtype in _DTYPES), "bfloat16"])
+        supported = ", ".join([*(dtype.name for dtype in _DTYPES), *_EXTENSIONS])
         name = value.name if isinstance(value, np.dtype) else repr(value)
         raise Error(f"dtype {name} is not supported; use one of {supported}") from None
 
 
 def is_float(dtype: DType) -> bool:
-    """Unlike NumPy's own tests, this counts bfloat16."""
-    return dtype in _FLOATS or _is_bfloat16(dtype)
+    """Unlike NumPy's own tests, this counts bfloat16 and the float8 types."""
+    return dtype in _FLOATS or dtype.type.__name__ in _EXTENSIONS
 
 
 def widened(dtype: DType) -> DType:
     """The type in which `dtype` accumulates: float32 for narrow floats, else itself."""
-    return np.dtype(np.float32) if dtype.itemsize == 2 and is_float(dtype) else dtype
+    return FLOAT32 if dtype.itemsize <= 2 and is_float(dtype) else dtype
 
 
 def check_limits(shape: Sequence[int | None], dtype: DType) -> None:
@@ -163,6 +170,8 @@ class ShapedArray:
 
 def bounds_of(dtype: DType) -> tuple[float, float]:
     """The least and the greatest value."""
+    if dtype.type.__name__ == "float8_e4m3fn":  # It has no infinity.
+        return -448.0, 448.0
     if is_float(dtype):
         return -np.inf, np.inf
     return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)

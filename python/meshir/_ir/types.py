@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import DType, bfloat16, is_float
+from meshir._core.types import DType, as_dtype, is_float
 from meshir.mlir import ir
 
-_FLOAT_TYPES: dict[DType, type[ir.F16Type | ir.F32Type | ir.F64Type]] = {
-    np.dtype(np.float16): ir.F16Type,
-    np.dtype(np.float32): ir.F32Type,
-    np.dtype(np.float64): ir.F64Type,
+# By the name of the dtype.
+_FLOAT_TYPES: dict[str, Any] = {
+    "float16": ir.F16Type,
+    "float32": ir.F32Type,
+    "float64": ir.F64Type,
+    "bfloat16": ir.BF16Type,
+    "float8_e4m3fn": ir.Float8E4M3FNType,
+    "float8_e5m2": ir.Float8E5M2Type,
 }
 
 
 def element_type(dtype: DType, context: ir.Context | None = None) -> ir.Type:
     if is_float(dtype):
-        return _FLOAT_TYPES.get(dtype, ir.BF16Type).get(context=context)
+        return _FLOAT_TYPES[dtype.name].get(context=context)
     width = 1 if dtype.kind == "b" else 8 * dtype.itemsize
     return ir.IntegerType.get_signless(width, context=context)
 
@@ -41,12 +45,13 @@ def dtype_of(type: ir.Type, unsigned: bool = False) -> DType:
         return np.dtype(np.bool_)
     if isinstance(type, ir.IntegerType) and type.width in (8, 16, 32, 64):
         return np.dtype(f"{'u' if unsigned or type.is_unsigned else 'i'}{type.width // 8}")
-    if isinstance(type, ir.BF16Type):
-        return bfloat16()
-    for dtype, kind in _FLOAT_TYPES.items():
+    for name, kind in _FLOAT_TYPES.items():
         if isinstance(type, kind):
-            return dtype
-    raise Error(f"{type} has no dtype; use i1, i8, i16, i32, i64, index, f16, bf16, f32 or f64")
+            return as_dtype(name)
+    raise Error(
+        f"{type} has no dtype; use i1, i8, i16, i32, i64, index, f16, bf16, f32 or f64, "
+        "or f8E4M3FN or f8E5M2"
+    )
 
 
 def shape_of(type: ir.Type) -> tuple[Any, ...]:

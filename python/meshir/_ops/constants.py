@@ -29,7 +29,7 @@ def as_constant(value: object, dtype: DType | None = None) -> np.ndarray:
         raise Error(f"{value!r:.60} cannot be used as an array: {error}") from None
 
 
-def _without_repeats(array: np.ndarray) -> np.ndarray:
+def without_repeats(array: np.ndarray) -> np.ndarray:
     """`array` with size 1 in each dimension along which it is broadcast."""
     return array[*[slice(None if stride else 1) for stride in array.strides], ...]
 
@@ -40,7 +40,7 @@ def iota(shape: Shape, dimension: int, dtype: DType) -> Tracer:
 
 def constant(array: np.ndarray, dtype: DType | None = None) -> Tracer:
     """A copy of `array`, converted to `dtype` if that is given. A broadcast stays one."""
-    if (core := _without_repeats(array)).size < array.size:
+    if (core := without_repeats(array)).size < array.size:
         core = as_constant(core, dtype)
         if core.size == 1:
             return full(array.shape, core.flat[0], core.dtype)

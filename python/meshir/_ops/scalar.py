@@ -153,6 +153,7 @@ class Scalar:
     __rshift__ = _arith("", "shrsi", "shrui")
     maximum = _arith("maximumf", "maxsi", "maxui")
     minimum = _arith("minimumf", "minsi", "minui")
+    maxnum, minnum = _arith("maxnumf", ""), _arith("minnumf", "")
     __eq__: Any = _comparison("==")
     __ne__: Any = _comparison("!=")
     __lt__, __le__ = _comparison("<"), _comparison("<=")

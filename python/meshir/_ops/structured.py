@@ -24,6 +24,18 @@ def emit(
     return Tracer(op.result, shape, dtype)
 
 
+def emit_several(
+    name: str,
+    inputs: Sequence[Tracer],
+    types: Sequence[tuple[Shape, DType]],
+    attributes: Attributes,
+) -> list[Tracer]:
+    """`emit` for an op with a result of each of `types`."""
+    trace = current_trace()
+    op = trace.emit(name, [x.value for x in inputs], [trace.type(*t) for t in types], attributes)
+    return [Tracer(value, *type) for value, type in zip(op.results, types, strict=True)]
+
+
 def empty(shape: Shape, dtype: DType) -> Tracer:
     return emit("tensor.empty", [], shape, dtype)
 
