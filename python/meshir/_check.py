@@ -11,6 +11,7 @@ from meshir._core.types import as_dtype, format_type, is_float, widened
 from meshir._jit import Jitted
 from meshir._ops.context import Reference, running_reference
 from meshir._ops.tracer import is_weak
+from meshir._runtime.array import ShardedArray
 
 # Room for sums taken in another order. Integers and bools must be exact.
 _TOLERANCES = {"float64": 1e-10, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
@@ -55,19 +56,29 @@ def _widened_copy(leaf: object) -> Any:
     return array.astype(widened(as_dtype(array.dtype)))
 
 
+def _spare(leaf: object, backend: str | None) -> object:
+    """What to donate in place of `leaf`."""
+    if not isinstance(leaf, ShardedArray):
+        return leaf
+    return ShardedArray.from_shards(leaf.shards, leaf.mesh, leaf.spec, leaf.shape, backend=backend)
+
+
 def check(f: Jitted[...], *args: object, tol: float | None = None, **kwargs: object) -> float:
     """Runs the jitted `f`, and again on NumPy with narrow floats widened to float32.
 
     Returns the largest error relative to the reference's largest finite magnitude, and raises
     if it is above `tol`. By default integers must be exact, and the tolerance of floats is that
-    of the narrowest float among the result and the arguments.
+    of the narrowest float among the result and the arguments. Both runs get copies of what
+    they would write to or take over.
     """
     if not isinstance(f, Jitted):
         raise Error(f"check takes a function made by jit, not {f!r}")
     if tol is not None and not (isinstance(tol, numbers.Real) and tol >= 0):
         raise Error(f"tol must be a non-negative number or None, not {tol!r}")
-    results, structure = flatten(f(*args, **kwargs))
     call = f._bind(args, kwargs)
+    pairs = zip(call.leaves, f._donated_leaves(call), strict=True)
+    leaves = [_spare(x, f._options["backend"]) if is_donated else x for x, is_donated in pairs]
+    results, structure = flatten(call.bind(f, leaves)())
     manual_types = f._compiled(call).traced.manual_types
     with running_reference(Reference(f._mesh, manual_types)), np.errstate(all="ignore"):
         reference = call.bind(f._function, [_widened_copy(leaf) for leaf in call.leaves])()

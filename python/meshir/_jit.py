@@ -13,14 +13,14 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.keys import exact_key, is_hashable
-from meshir._core.mesh import Mesh, PartitionSpec, Specs, as_tuple
+from meshir._core.mesh import Mesh, PartitionSpec, Specs, as_tuple, is_integer
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import ShapedArray
 from meshir._frontends.numpy import constrain, typeof
 from meshir._ir.attributes import MESH_SYMBOL
 from meshir._ops import calls
 from meshir._ops.constants import as_constant
-from meshir._ops.context import active_reference, active_trace
+from meshir._ops.context import active_reference, active_trace, current_trace
 from meshir._ops.function import Parameter, Traced, trace_function
 from meshir._ops.tracer import is_weak
 from meshir._program.program import Program
@@ -105,6 +105,8 @@ class Jitted(Generic[_Parameters]):
         out_specs: Specs,
         static_argnames: tuple[str, ...],
         options: _Options,
+        donate_argnums: tuple[int, ...] = (),
+        narrow_sums: bool = False,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function: Callable[..., object] = function
@@ -113,6 +115,8 @@ class Jitted(Generic[_Parameters]):
         self._out_specs = out_specs
         self._static_argnames = static_argnames
         self._options = options
+        self._donate_argnums = donate_argnums
+        self._narrow_sums = narrow_sums
         self._cache = _Cache()
         # Of a method, by the `id` of each instance.
         self._instance_caches: dict[int, tuple[_Cache, Any]] = {}
@@ -129,6 +133,7 @@ class Jitted(Generic[_Parameters]):
             for name in static_argnames:
                 if name not in self.__signature__.parameters:
                     raise Error(f"static_argnames has {name!r}, but {self._describe()} does not")
+        self._check_donations()
 
     def __repr__(self) -> str:
         return f"<jit of {self._describe()} on {self._mesh}>"
@@ -203,6 +208,30 @@ class Jitted(Generic[_Parameters]):
             return slot
         return self._positional[slot] if slot < len(self._positional) else f"argument {slot}"
 
+    def _check_donations(self) -> None:
+        names = self._positional
+        if names[:1] in (["self"], ["cls"]):
+            names = names[1:]
+        is_variadic = any(
+            p.kind == p.VAR_POSITIONAL for p in self.__signature__.parameters.values()
+        )
+        for number in self._donate_argnums:
+            if number >= len(names) and not is_variadic:
+                raise Error(
+                    f"donate_argnums has {number}, but {self._describe()} has {len(names)} "
+                    "positional parameters to count from 0, without any self"
+                )
+            if number < len(names) and names[number] in self._static_argnames:
+                raise Error(f"{names[number]} is static, so it cannot be in donate_argnums")
+
+    def _donated_leaves(self, call: _Call) -> list[bool]:
+        """A Python scalar has no buffer to give."""
+        skipped = self._positional[:1] in (["self"], ["cls"])
+        slots: set[int | str] = {number + skipped for number in self._donate_argnums}
+        slots |= {name for number, name in enumerate(self._positional) if number in slots}
+        flags = broadcast_specs([slot in slots for slot in call.slots], call.structure, "args")
+        return [flag and not is_weak(leaf) for flag, leaf in zip(flags, call.leaves, strict=True)]
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
         if not kwargs and not self._static_argnames:
             return _Call(*flatten(args), tuple(range(len(args))), {})
@@ -269,9 +298,11 @@ class Jitted(Generic[_Parameters]):
 
     def _parameters(self, call: _Call) -> list[Parameter]:
         names, specs = self._leaf_names(call), self._argument_specs(call)
-        return list(map(self._parameter, names, call.leaves, specs))
+        return list(map(self._parameter, names, call.leaves, specs, self._donated_leaves(call)))
 
-    def _parameter(self, name: str, leaf: Any, spec: PartitionSpec | None) -> Parameter:
+    def _parameter(
+        self, name: str, leaf: Any, spec: PartitionSpec | None, is_donated: bool
+    ) -> Parameter:
         try:
             type = typeof(leaf)
         except Error as error:
@@ -281,7 +312,7 @@ class Jitted(Generic[_Parameters]):
             raise Error(f"{name} is {type}, but tracing needs every size")
         if spec is None and getattr(leaf, "mesh", self._mesh) == self._mesh:
             spec = type.spec
-        return Parameter(name, type.shape, type.dtype, is_weak(leaf), spec)
+        return Parameter(name, type.shape, type.dtype, is_weak(leaf), spec, is_donated)
 
     def _check_call(self, call: _Call) -> None:
         call.bind(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)()
@@ -293,10 +324,12 @@ class Jitted(Generic[_Parameters]):
             return call.bind(self._function, leaves)()
 
         parameters = self._parameters(call)
-        return trace_function(function, self._name, self._mesh, parameters, self._out_specs)
+        return trace_function(
+            function, self._name, self._mesh, parameters, self._out_specs, self._narrow_sums
+        )
 
     def _inlined(self, call: _Call, mesh: Mesh) -> Callable[[list[Any]], Any]:
-        """Inside another trace, the specs become constraints."""
+        """Inside another trace, the specs become constraints, and nothing is donated."""
         if mesh != self._mesh:
             raise Error(f"{self!r} is called while tracing for {mesh}; they must share one mesh")
 
@@ -306,7 +339,8 @@ class Jitted(Generic[_Parameters]):
 
         def body(arguments: list[object]) -> Any:
             arguments = constrain_all(arguments, self._argument_specs(call))
-            leaves, structure = flatten(call.bind(self._function, arguments)())
+            with current_trace().narrowing_sums(self._narrow_sums):
+                leaves, structure = flatten(call.bind(self._function, arguments)())
             specs = broadcast_specs(self._out_specs, structure, "out_specs")
             return unflatten(structure, constrain_all(leaves, specs))
 
@@ -323,6 +357,8 @@ def jit(
     static_argnames: str | Sequence[str] = (),
     implicit_collectives: bool = True,
     backend: str | None = None,
+    donate_argnums: int | Sequence[int] = (),
+    narrow_sums: bool = False,
 ) -> Jitted[_Parameters]: ...
 @overload
 def jit(
@@ -334,6 +370,8 @@ def jit(
     static_argnames: str | Sequence[str] = (),
     implicit_collectives: bool = True,
     backend: str | None = None,
+    donate_argnums: int | Sequence[int] = (),
+    narrow_sums: bool = False,
 ) -> Callable[[Callable[_Parameters, object]], Jitted[_Parameters]]: ...
 def jit(
     fn: Callable[..., object] | None = None,
@@ -344,22 +382,32 @@ def jit(
     static_argnames: str | Sequence[str] = (),
     implicit_collectives: bool = True,
     backend: str | None = None,
+    donate_argnums: int | Sequence[int] = (),
+    narrow_sums: bool = False,
 ) -> object:
     """Makes a NumPy function run on the devices of `mesh`. Without `fn`, a decorator.
 
     `in_specs` has an entry for each argument that is not static. A spec covers every array
     below it; `None` takes a `ShardedArray`'s own, or else leaves the choice to the compiler.
     With `implicit_collectives=False`, communication that no constraint asks for is an error.
+    The arguments at `donate_argnums` give their buffers to results, and may not be used again.
+    With `narrow_sums`, devices add up a float16 or bfloat16 contraction in that type.
     """
     if not isinstance(mesh, Mesh):
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
     in_specs = _checked_specs(in_specs, "in_specs")
     out_specs = _checked_specs(out_specs, "out_specs")
     options: _Options = {"implicit_collectives": implicit_collectives, "backend": backend}
+    donated = as_tuple(() if donate_argnums is None else donate_argnums)
+    if not all(is_integer(number) and number >= 0 for number in donated):
+        raise Error(f"donate_argnums holds positions of arguments, from 0, not {donate_argnums!r}")
+    if not isinstance(narrow_sums, bool):
+        raise Error(f"narrow_sums must be True or False, not {narrow_sums!r}")
 
     def decorate(function: Callable[_Parameters, object]) -> Jitted[_Parameters]:
         if not callable(function):
             raise Error(f"jit takes a function, not {function!r}")
-        return Jitted(function, mesh, in_specs, out_specs, as_tuple(static_argnames or ()), options)
+        statics = as_tuple(static_argnames or ())
+        return Jitted(function, mesh, in_specs, out_specs, statics, options, donated, narrow_sums)
 
     return decorate if fn is None else decorate(fn)

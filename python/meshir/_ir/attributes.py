@@ -110,9 +110,11 @@ def sharding(layout: Layout, kind: str = "sum") -> ir.Attribute:
     )
 
 
-def port(dtype: DType, sharding: ir.Attribute | None) -> ir.DictAttr:
-    """What a function says of an argument or a result."""
+def port(dtype: DType, sharding: ir.Attribute | None, heir: int | None = None) -> ir.DictAttr:
+    """What a function says of an argument or a result. `heir` may take the argument's memory."""
     attributes: Attributes = {"mesh.unsigned": ir.UnitAttr.get()} if dtype.kind == "u" else {}
     if sharding is not None:
         attributes["mesh.sharding"] = sharding
+    if heir is not None:
+        attributes["mesh.donated"] = i64(heir)
     return ir.DictAttr.get(attributes)

@@ -56,8 +56,11 @@ class Emitter:
         self, types: Sequence[ir.Type], ports: Sequence[ir.Attribute]
     ) -> list[ir.Value]:
         """Gives the entry its arguments."""
-        self._entry.attributes["arg_attrs"] = ir.ArrayAttr.get(list(ports))
+        self.describe_arguments(ports)
         return [self._body.add_argument(type, self._entry.location) for type in types]
+
+    def describe_arguments(self, ports: Sequence[ir.Attribute]) -> None:
+        self._entry.attributes["arg_attrs"] = ir.ArrayAttr.get(list(ports))
 
     def finish(self, name: str, results: Sequence[ir.Value], ports: Sequence[ir.Attribute]) -> None:
         """Makes the entry return `results`, and names it."""

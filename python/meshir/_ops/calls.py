@@ -124,7 +124,7 @@ def call(
     try:
         # In a manual region, types depend on the caller's.
         if identity in calls.large and trace.scope.region is None:
-            key = identity, signature, *map(_leaf_key, leaves)
+            key = identity, signature, trace.narrow_sums, *map(_leaf_key, leaves)
             if is_hashable(key):
                 if key not in calls.callees or not calls.callees[key].is_callable():
                     callee = Callee(trace, name)

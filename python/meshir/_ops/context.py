@@ -55,8 +55,9 @@ class Scope:
 class Trace(Emitter):
     """An emitter that knows the scopes of values, and what the traced function has asked."""
 
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, narrow_sums: bool = False) -> None:
         super().__init__(mesh)
+        self.narrow_sums = narrow_sums
         self.scope = Scope(self)
         self.has_regions = False
         # How often the user has asked for a manual type, and the last answer at each place.
@@ -90,6 +91,15 @@ class Trace(Emitter):
         finally:
             self.scope.is_open = False
             self.scope, self.point = outer
+
+    @contextmanager
+    def narrowing_sums(self, narrows: bool) -> Iterator[None]:
+        outer = self.narrow_sums
+        self.narrow_sums |= narrows
+        try:
+            yield
+        finally:
+            self.narrow_sums = outer
 
     @contextmanager
     def drafts(self) -> Iterator[Callable[[Sequence[ir.Type]], ir.Block]]:

@@ -1,11 +1,18 @@
 """Products that sum over dimensions."""
 
-from meshir._core.types import DType, Shape
+from meshir._core.types import DType, Shape, widened
 from meshir._ir.attributes import Attributes, i64_array
 from meshir._ops.constants import full
 from meshir._ops.context import current_trace
+from meshir._ops.elementwise import cast
 from meshir._ops.structured import emit
 from meshir._ops.tracer import Tracer
+
+
+def sum_dtype(dtype: DType, *factors: Tracer) -> DType:
+    """The type in which a contraction of type `dtype` is left pending, and so reduced."""
+    is_narrow = all(x.itemsize <= 2 for x in factors) and dtype.itemsize == 2
+    return dtype if is_narrow and current_trace().narrow_sums else widened(dtype)
 
 
 def _matmul_attributes(*lists: tuple[int, ...]) -> Attributes:
@@ -21,7 +28,7 @@ def matmul(
     dtype: DType,
     permutation: Shape = (),
 ) -> Tracer:
-    """Sums in `dtype` over the pairs of `contracting` dimensions.
+    """Sums over the pairs of `contracting` dimensions, in `sum_dtype(dtype)`, and gives `dtype`.
 
     The result has the pairs of `batch` dimensions, the rest of `lhs` and the rest of `rhs`, in
     that order or transposed by `permutation`.
@@ -33,5 +40,6 @@ def matmul(
     if 0 in (lhs.size, rhs.size):
         return full(shape, 0, dtype)
     attributes = current_trace().cached(_matmul_attributes, *batch, *contracting, permutation)
-    operands = [lhs.value, rhs.value, full(shape, 0, dtype).value]
-    return emit("mesh.matmul", operands, shape, dtype, **attributes)
+    wide = sum_dtype(dtype, lhs, rhs)
+    operands = [lhs.value, rhs.value, full(shape, 0, wide).value]
+    return cast(emit("mesh.matmul", operands, shape, wide, **attributes), dtype)

@@ -1,9 +1,10 @@
 """Traces a whole function into a module."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from meshir._core.errors import Error
+from meshir._core.errors import Error, warn
 from meshir._core.mesh import Mesh, PartitionSpec, layout_of
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths
 from meshir._core.types import DType, ManualAxisType, Shape, format_type
@@ -22,6 +23,7 @@ class Parameter(NamedTuple):
     dtype: DType
     weak: bool
     spec: PartitionSpec | None
+    is_donated: bool = False
 
 
 class Traced(NamedTuple):
@@ -37,7 +39,26 @@ class Traced(NamedTuple):
         return not self.settings or all(get() == value for get, value in self.settings.items())
 
 
-def _port_attributes(trace: Trace, ports: Sequence[Parameter]) -> list[ir.Attribute]:
+def _heirs(parameters: Sequence[Parameter], results: Sequence[Tracer]) -> dict[int, int]:
+    """By the position of each donated argument, the first unclaimed result of its type."""
+    unclaimed: dict[tuple[Shape, DType], deque[int]] = defaultdict(deque)
+    for number, x in enumerate(results):
+        unclaimed[x.shape, x.dtype].append(number)
+    heirs, unused = {}, []
+    for position, p in enumerate(parameters):
+        if p.is_donated and unclaimed[p.shape, p.dtype]:
+            heirs[position] = unclaimed[p.shape, p.dtype].popleft()
+        elif p.is_donated:
+            unused.append(f"{p.name}, a {format_type(p.shape, p.dtype)}")
+    if unused:
+        more = f", nor for {len(unused) - 1} more" if unused[1:] else ""
+        warn(f"donation has no effect: no result of its type is left for {unused[0]}{more}")
+    return heirs
+
+
+def _port_attributes(
+    trace: Trace, ports: Sequence[Parameter], heirs: dict[int, int]
+) -> list[ir.Attribute]:
     shardings: dict[tuple[PartitionSpec, int], ir.Attribute] = {}
 
     def sharding_of(port: Parameter) -> ir.Attribute | None:
@@ -49,7 +70,7 @@ def _port_attributes(trace: Trace, ports: Sequence[Parameter]) -> list[ir.Attrib
             shardings[key] = trace.sharding(layout_of(trace.mesh, *key, what))
         return shardings[key]
 
-    return [attrs.port(port.dtype, sharding_of(port)) for port in ports]
+    return [attrs.port(port.dtype, sharding_of(port), heirs.get(i)) for i, port in enumerate(ports)]
 
 
 def _lift_result(value: object, name: str) -> Tracer:
@@ -74,12 +95,14 @@ def trace_function(
     mesh: Mesh,
     parameters: Sequence[Parameter],
     out_specs: object,
+    narrow_sums: bool = False,
 ) -> tuple[ir.Module, Traced]:
     """Calls `function` with a tracer for each parameter."""
-    with new_context(), caller_location(), tracing(Trace(mesh)) as trace:
+    with new_context(), caller_location(), tracing(Trace(mesh, narrow_sums)) as trace:
         types = [trace.type(p.shape, p.dtype) for p in parameters]
-        values = trace.add_arguments(types, _port_attributes(trace, parameters))
-        arguments = [Tracer(v, *p[1:]) for v, p in zip(values, parameters, strict=True)]
+        values = trace.add_arguments(types, _port_attributes(trace, parameters, {}))
+        pairs = zip(values, parameters, strict=True)
+        arguments = [Tracer(v, p.shape, p.dtype, p.weak, p.spec) for v, p in pairs]
         trace.positions = {id(x): i for i, x in enumerate(arguments)}
         leaves, structure = flatten(_run(function, arguments))
         names = paths(structure, "the result")
@@ -89,7 +112,9 @@ def trace_function(
         specs = broadcast_specs(out_specs, structure, "out_specs")
         described = zip(names, results, specs, strict=True)
         ports = [Parameter(n, x.shape, x.dtype, False, spec) for n, x, spec in described]
-        trace.finish(name, values, _port_attributes(trace, ports))
+        if heirs := _heirs(parameters, results):
+            trace.describe_arguments(_port_attributes(trace, parameters, heirs))
+        trace.finish(name, values, _port_attributes(trace, ports, {}))
     if trace.has_regions:
         failure = "a shard_map is not well typed"
         run_pipeline(trace.module, "mesh-verify-manual-types{strict}", failure)

@@ -8,6 +8,7 @@ from meshir._ir import attributes as attrs
 from meshir._ir.attributes import Attributes, i64_array
 from meshir._ops.combiners import Reduction, reduction_attribute
 from meshir._ops.constants import full
+from meshir._ops.contraction import sum_dtype
 from meshir._ops.elementwise import cast
 from meshir._ops.structured import emit
 from meshir._ops.tracer import Tracer
@@ -53,7 +54,7 @@ def convolution(
     dtype: DType,
     groups: int = 1,
 ) -> Tracer:
-    """Correlates, and sums in `dtype`. Each spatial dimension, of 1 or more, has a slide."""
+    """Correlates, and sums as `matmul` does. Each spatial dimension, of 1 or more, has a slide."""
     batch, _, *sizes = (x.shape[dim] for dim in dims.input)
     features, _, *window = (kernel.shape[dim] for dim in dims.kernel)
     counts = (batch, features, *map(Slide.count_windows, slides, sizes, window))
@@ -64,7 +65,8 @@ def convolution(
     attributes |= {f"{name}_dims": i64_array(order) for name, order in dims._asdict().items()}
     # The op would extend the sign.
     operands = [(cast(y, dtype) if y.dtype.kind == "u" else y).value for y in (x, kernel)]
-    return emit("mesh.convolution", operands, shape, dtype, **attributes)
+    wide = sum_dtype(dtype, x, kernel)
+    return cast(emit("mesh.convolution", operands, shape, wide, **attributes), dtype)
 
 
 def _pooling_attributes(

@@ -16,7 +16,7 @@ from meshir._frontends.numpy.operands import lift
 from meshir._frontends.numpy.ufuncs import loop_dtypes, result_type
 from meshir._ops import kernels
 from meshir._ops.constants import full
-from meshir._ops.contraction import matmul
+from meshir._ops.contraction import matmul, sum_dtype
 from meshir._ops.elementwise import cast, map_broadcast
 from meshir._ops.reductions import reduce
 from meshir._ops.shapes import diagonal, permute, with_shape
@@ -40,7 +40,11 @@ class _Factor(NamedTuple):
 
 
 def _multiply(lhs: _Factor, rhs: _Factor, labels: Labels, dtype: DType) -> Tracer:
-    """The product with dimensions `labels`, summed over the others, which both factors have."""
+    """The product with dimensions `labels`, summed over the others, which both factors have.
+
+    It has the type in which `dtype` is summed.
+    """
+    dtype = sum_dtype(dtype, lhs.array, rhs.array)
     sizes = lhs.sizes | rhs.sizes
     shape = tuple(sizes[label] for label in labels)
     if 0 in sizes.values():
@@ -96,7 +100,7 @@ def _contract(
         factors.append(_Factor(cast(x, dtype), tuple(labels)))
     result = sorted({label for f in factors for label in f.labels if isinstance(label, tuple)})
     lhs, rhs = _without_broadcasts(factors) if batched and min(a.ndim, b.ndim) > 2 else factors
-    return cast(_multiply(lhs, rhs, tuple(result), widened(dtype)), dtype)
+    return cast(_multiply(lhs, rhs, tuple(result), dtype), dtype)
 
 
 def _last_with_second_last(a: Tracer, b: Tracer) -> tuple[list[int], list[int]]:
@@ -221,7 +225,7 @@ def _einsum(
             rhs = _sum_out(other, needed | set(product.labels))
             kept = dict.fromkeys(label for label in (*lhs.labels, *rhs.labels) if label in needed)
             labels = tuple(kept if factors or chosen else output)
-            product = _Factor(_multiply(lhs, rhs, labels, widened(dtype)), labels)
+            product = _Factor(_multiply(lhs, rhs, labels, dtype), labels)
         factors.append(product)
     result = _sum_out(factors[0], set(output))
     return cast(permute(result.array, result.positions(output)), dtype)
