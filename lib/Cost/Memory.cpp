@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlir;
@@ -57,15 +58,65 @@ static Allocation getAllocation(OpResult result) {
   return allocation;
 }
 
+/// Returns the value whose memory `result` takes over, if any.
+static Value getUpdated(OpResult result) {
+  Operation *op = result.getOwner();
+  if (isReshape(op))
+    return op->getOperand(0);
+  if (auto writer = dyn_cast<DestinationStyleOpInterface>(op))
+    return writer.getTiedOpOperand(result)->get();
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
+  OpOperand *init =
+      loop && loop.getLoopResults() ? loop.getTiedLoopInit(result) : nullptr;
+  return init ? init->get() : nullptr;
+}
+
+/// Adds `value` and what it is updated from, for as long as `canHold` allows.
+static void addUpdates(Value value, DenseSet<Value> &values,
+                       function_ref<bool(Operation *)> canHold) {
+  while (auto result = dyn_cast_if_present<OpResult>(value)) {
+    if (!canHold(result.getOwner()) || !values.insert(result).second)
+      return;
+    value = getUpdated(result);
+    if (auto loop = dyn_cast<LoopLikeOpInterface>(result.getOwner());
+        loop && value)
+      addUpdates(loop.getYieldedValues()[result.getResultNumber()], values,
+                 [&](Operation *op) { return loop->isProperAncestor(op); });
+  }
+}
+
+DenseSet<Value> mesh::findDonatedValues(FunctionOpInterface entry) {
+  DenseSet<Value> values;
+  if (!entry.getFunctionBody().hasOneBlock())
+    return values;
+  Block &body = entry.front();
+  for (BlockArgument argument : body.getArguments()) {
+    auto number = entry.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(),
+                                                      kDonatedAttrName);
+    if (!number ||
+        entry.getResultTypes()[number.getInt()] != argument.getType())
+      continue;
+    addUpdates(
+        body.back().getOperand(number.getInt()), values, [&](Operation *op) {
+          return llvm::none_of(argument.getUsers(), [&](Operation *user) {
+            return op->isBeforeInBlock(body.findAncestorOpInBlock(*user));
+          });
+        });
+  }
+  return values;
+}
+
 static uint64_t
-getBlockPeak(Block &block, function_ref<uint64_t(Operation *)> getCalleePeak) {
+getBlockPeak(Block &block, const DenseSet<Value> &donated,
+             function_ref<uint64_t(Operation *)> getCalleePeak) {
   DenseMap<Value, Allocation> allocations;
   DenseMap<Operation *, uint64_t> freedAfter;
   uint64_t live = 0, peak = 0;
   for (Operation &op : block) {
     uint64_t made = 0, reused = 0, nested = getCalleePeak(&op);
     for (OpResult result : op.getResults()) {
-      Allocation allocation = allocations[result] = getAllocation(result);
+      Allocation allocation = allocations[result] =
+          donated.contains(result) ? Allocation{0, &op} : getAllocation(result);
       made = SaturatingAdd(made, allocation.bytes);
       freedAfter[allocation.lastUser] += allocation.bytes;
     }
@@ -76,7 +127,7 @@ getBlockPeak(Block &block, function_ref<uint64_t(Operation *)> getCalleePeak) {
             allocation.lastUser == &op)
           reused += allocation.bytes;
     for (Region &region : op.getRegions())
-      nested = std::max(nested, getPeakBytes(region, getCalleePeak));
+      nested = std::max(nested, getPeakBytes(region, donated, getCalleePeak));
 
     peak = std::max(peak, SaturatingAdd(live - reused, std::max(made, nested)));
     live = live - freedAfter.lookup(&op) + made;
@@ -84,10 +135,10 @@ getBlockPeak(Block &block, function_ref<uint64_t(Operation *)> getCalleePeak) {
   return peak;
 }
 
-uint64_t mesh::getPeakBytes(Region &region,
+uint64_t mesh::getPeakBytes(Region &region, const DenseSet<Value> &donated,
                             function_ref<uint64_t(Operation *)> getCalleePeak) {
   uint64_t peak = 0;
   for (Block &block : region)
-    peak = std::max(peak, getBlockPeak(block, getCalleePeak));
+    peak = std::max(peak, getBlockPeak(block, donated, getCalleePeak));
   return peak;
 }

@@ -25,6 +25,14 @@ static constexpr double kPerByteHeld = 1e-4;
 /// moving all the operands is cheaper than repeating the work.
 static constexpr double kPerRepeatedFlop = 64;
 
+/// The user split an argument so that it fits. Gathering it again where it is
+/// needed moves a few times its size, which must be cheaper than holding it.
+static constexpr double kPerExcessByte = 64;
+
+/// Reducing each slice moves what reducing the stack would, and never holds the
+/// stack whole. That is worth a collective on each trip.
+static constexpr double kPerPendingStack = 2 * kPerCollective;
+
 /// Finite, so that a program that needs a forbidden move still gets the plan
 /// with the least of them, and an error at each.
 static constexpr double kPerForbiddenByte = 1e6;
@@ -38,7 +46,9 @@ double Objective::priceOp(const OpLoad &load) const {
   double fairShare = 1 / static_cast<double>(load.availableDevices);
   return priceImplicit(load.bytes) +
          kPerRepeatedFlop * load.flops * std::max(share - fairShare, 0.0) +
-         kPerUnsharedOp * share + (load.keepsPending ? kPerPendingOp : 0);
+         kPerUnsharedOp * share + (load.keepsPending ? kPerPendingOp : 0) +
+         (load.stacksPending ? kPerPendingStack : 0) +
+         kPerExcessByte * std::max(load.excessBytes, 0.0);
 }
 
 double Objective::priceMove(double bytes, bool isRequested) const {
@@ -48,6 +58,4 @@ double Objective::priceMove(double bytes, bool isRequested) const {
                      : priceImplicit(bytes) + kPerCollective;
 }
 
-double Objective::priceGrowth(double bytes) const {
-  return kPerByteHeld * std::max(bytes, 0.0);
-}
+double Objective::priceCopy(double bytes) const { return kPerByteHeld * bytes; }

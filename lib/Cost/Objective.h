@@ -15,6 +15,10 @@ struct OpLoad {
   int64_t devices = 1, availableDevices = 1;
   /// Whether a sum stays pending through the op.
   bool keepsPending = false;
+  /// Whether that sum is a stack, of which a loop writes a slice on each trip.
+  bool stacksPending = false;
+  /// How much more it holds of an argument than the user's split allows.
+  double excessBytes = 0;
 };
 
 /// What the search minimizes. A price is in bytes per device, with fractions of
@@ -33,9 +37,9 @@ public:
   /// For a change of layout, which may move no bytes.
   double priceMove(double bytes, bool isRequested) const;
 
-  /// For the bytes that a move adds to a device's memory. However often the
-  /// move runs, this counts once.
-  double priceGrowth(double bytes) const;
+  /// For the bytes of the copy that a move makes. However often the move runs,
+  /// this counts once.
+  double priceCopy(double bytes) const;
 
 private:
   double priceImplicit(double bytes) const;

@@ -26,7 +26,7 @@ struct Execution {
   Region *callee;
 };
 
-struct Summary {
+struct FunctionSummary {
   std::vector<Execution> executions;
   /// Without the arguments, which belong to the caller.
   uint64_t peakBytes = 0;
@@ -47,7 +47,7 @@ private:
   LogicalResult charge(Operation *op, Trips trips);
 
   SymbolTableCollection symbols;
-  DenseMap<Region *, Summary> summaries;
+  DenseMap<Region *, FunctionSummary> summaries;
   Cost cost;
 };
 } // namespace
@@ -71,6 +71,8 @@ void CostAnalysis::addExecutions(Region &region, Trips trips,
 
 void CostAnalysis::summarize(Region &entry) {
   const CallGraph graph(entry.getParentOp()->getParentOp());
+  DenseSet<Value> donated =
+      findDonatedValues(cast<FunctionOpInterface>(entry.getParentOp()));
   std::vector<Region *> calleesFirst;
   using Iterator = llvm::scc_iterator<CallGraphNode *,
                                       llvm::GraphTraits<const CallGraphNode *>>;
@@ -80,9 +82,9 @@ void CostAnalysis::summarize(Region &entry) {
       if (node->isExternal())
         continue;
       Region *body = calleesFirst.emplace_back(node->getCallableRegion());
-      Summary summary;
+      FunctionSummary summary;
       addExecutions(*body, 1, summary.executions);
-      summary.peakBytes = getPeakBytes(*body, [&](Operation *op) {
+      summary.peakBytes = getPeakBytes(*body, donated, [&](Operation *op) {
         auto callee = summaries.find(getCallee(op));
         return callee == summaries.end() ? 0 : callee->second.peakBytes;
       });
@@ -92,7 +94,7 @@ void CostAnalysis::summarize(Region &entry) {
   }
 
   for (Region *body : llvm::reverse(calleesFirst)) {
-    const Summary &caller = summaries.at(body);
+    const FunctionSummary &caller = summaries.at(body);
     for (const Execution &execution : caller.executions) {
       if (!execution.callee)
         continue;
@@ -152,7 +154,7 @@ FailureOr<Cost> CostAnalysis::run(FunctionOpInterface entry) {
   }
 
   DenseSet<Region *> entered{body};
-  SmallVector<std::pair<const Summary *, size_t>> stack{
+  SmallVector<std::pair<const FunctionSummary *, size_t>> stack{
       {&summaries.at(body), 0}};
   while (!stack.empty()) {
     auto &[summary, next] = stack.back();

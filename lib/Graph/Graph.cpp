@@ -99,12 +99,33 @@ void Graph::findWorkAxes() {
   }
 }
 
+/// Returns what a device holds of a tensor that is cut into `shards`.
+static double getHeldBytes(RankedTensorType type, int64_t shards) {
+  return static_cast<double>(getTensorBytes(type)) /
+         static_cast<double>(shards);
+}
+
 double Graph::getCost(const Node &node, const Strategy &strategy) const {
-  return node.trips *
-         objective.priceOp({strategy.bytes, node.space->getRule().flops,
-                            strategy.devices,
-                            mesh.getNumDevices(toAxisList(node.workAxes)),
-                            strategy.pending != 0});
+  const FactorRule &rule = node.space->getRule();
+  OpLoad load;
+  load.bytes = strategy.bytes;
+  load.flops = rule.flops;
+  load.devices = strategy.devices;
+  load.availableDevices = mesh.getNumDevices(toAxisList(node.workAxes));
+  load.keepsPending = strategy.pending != 0;
+  load.stacksPending =
+      load.keepsPending && node.trips > 1 &&
+      llvm::any_of(rule.operands, [&](const TensorMap &operand) {
+        return operand.access == TensorMap::DynamicSlice &&
+               operand.type == rule.results[0].type;
+      });
+  if (node.leastShards > 1) {
+    RankedTensorType type = rule.operands[0].type;
+    load.excessBytes =
+        getHeldBytes(type, mesh.countShards(*strategy.layouts[0])) -
+        getHeldBytes(type, node.leastShards);
+  }
+  return node.trips * objective.priceOp(load);
 }
 
 double Graph::getCost(RankedTensorType type, const Layout *from,
@@ -127,15 +148,8 @@ double Graph::getCost(RankedTensorType type, const Layout *from,
 }
 
 double Graph::getMemoryCost(RankedTensorType type, const Layout *from,
-                            const Layout *to) const {
-  if (from == to || !type.hasStaticShape())
+                            const Layout *to) {
+  if (!type.hasStaticShape() || resharder.getBytes(type, from, to) == 0)
     return 0;
-  auto getShare = [&](const Layout *layout) {
-    double share = 1;
-    for (const AxisList &axes : layout->split)
-      share /= static_cast<double>(mesh.getNumDevices(axes));
-    return share;
-  };
-  return objective.priceGrowth((getShare(to) - getShare(from)) *
-                               static_cast<double>(getTensorBytes(type)));
+  return objective.priceCopy(getHeldBytes(type, mesh.countShards(*to)));
 }

@@ -31,6 +31,9 @@ struct Tensor {
   SmallVector<Use *, 2> uses = {};
   /// The layout that an annotation suggests for the producer.
   const Layout *hint = nullptr;
+  /// If it is an argument that the user split, or a slice or a conversion of
+  /// one: into how many shards.
+  int64_t givenShards = 1;
 };
 
 struct Use {
@@ -78,6 +81,10 @@ struct Node {
   /// The axes that a contraction's inputs would be split over if nothing were
   /// moved. Its work must be shared among at least as many devices.
   AxisSet workAxes = 0;
+  /// For the carrier of an entry's argument: into how many the user split it.
+  int64_t givenShards = 1;
+  /// Operand 0 is to stay in at least so many shards, to keep memory down.
+  int64_t leastShards = 1;
   /// Replicated because its op has no rule.
   bool isOpaque = false;
 };
@@ -133,7 +140,7 @@ public:
   double getCost(RankedTensorType type, const Layout *from, const Layout *to,
                  bool isConstraint);
   double getMemoryCost(RankedTensorType type, const Layout *from,
-                       const Layout *to) const;
+                       const Layout *to);
 
   MeshContext &mesh;
   Resharder resharder;

@@ -24,14 +24,39 @@ void GraphBuilder::use(Node *node, unsigned port, OpOperand &operand) {
     order.insert(node);
 }
 
+/// Follows the user's split of an argument through all that only passes on its
+/// elements, or converts them.
+static int64_t getGivenShards(const Node &node, RankedTensorType result,
+                              const MeshContext &mesh) {
+  const FactorRule &rule = node.space->getRule();
+  auto inputs = llvm::make_filter_range(
+      node.inputs, [](Use *use) { return !use->isFree(); });
+  if (inputs.empty() || rule.flops != 0)
+    return 1;
+  const Use &first = **inputs.begin();
+  int64_t shards = first.tensor->givenShards;
+  if (node.kind == Node::Constraint)
+    return std::min(shards,
+                    mesh.countShards(*node.space->getReplicated()->layouts[0]));
+  bool passesOn = node.kind == Node::Carrier ||
+                  rule.operands[first.port].access != TensorMap::All ||
+                  (llvm::hasSingleElement(inputs) &&
+                   countElements(first.tensor->type.getShape()) ==
+                       countElements(result.getShape()));
+  return passesOn ? shards : 1;
+}
+
 void GraphBuilder::define(Node *node, unsigned port, Value value,
                           Setting setting) {
   auto type = cast<RankedTensorType>(value.getType());
   hasFailed |=
       failed(verifyTensorLimits(node->op, type)) ||
       failed(verifyTensorSize(node->op, type, mesh.getNumDevices() - 1));
-  sources[value] = {
-      graph.addOutput(node, port, value, setting.manualAxes, setting.trips)};
+  Tensor *tensor =
+      graph.addOutput(node, port, value, setting.manualAxes, setting.trips);
+  tensor->givenShards =
+      std::max(node->givenShards, getGivenShards(*node, type, mesh));
+  sources[value] = {tensor};
 }
 
 void GraphBuilder::defineCarried(ValueRange values, Setting setting) {
@@ -104,6 +129,17 @@ void GraphBuilder::visitAnnotation(ShardOp op, Setting setting) {
   sources[op.getResult()] = source;
 }
 
+/// An axis can split only one factor of a node, so each tensor gets its own.
+void GraphBuilder::visitBarrier(BarrierOp op, Setting setting) {
+  for (auto [operand, result] :
+       llvm::zip_equal(op->getOpOperands(), op.getResults())) {
+    Node *carrier = addCarrier(op, result.getType(), setting);
+    use(carrier, 0, operand);
+    carrier->leastShards = carrier->inputs[0]->tensor->givenShards;
+    define(carrier, 1, result, setting);
+  }
+}
+
 /// Whether `op` makes each element of its one result on its own, from a few
 /// other such ops at most.
 bool GraphBuilder::isCheapConstant(Operation *op, const FactorRule &rule) {
@@ -114,17 +150,13 @@ bool GraphBuilder::isCheapConstant(Operation *op, const FactorRule &rule) {
       !described.acceptsPadding() || !isPure(op) ||
       isa<MeshDialect>(op->getDialect()))
     return false;
-  auto isPlain = [&](const DimMap &dim) {
-    return dim.factors.size() == 1 && dim.scale == 1 && dim.offset == 0 &&
-           dim.order == Order::Ascending;
-  };
   if (rule.factors.size() != rule.results[0].dims.size() ||
       !llvm::all_of(rule.factors, [](const Factor &factor) {
         return factor.kind == Factor::Parallel || factor.size <= 0;
       }))
     return false;
   for (unsigned port : llvm::seq(rule.getNumPorts()))
-    if (!llvm::all_of(rule.getPort(port).dims, isPlain))
+    if (!llvm::all_of(rule.getPort(port).dims, std::mem_fn(&DimMap::isPlain)))
       return false;
 
   unsigned size = 1;
@@ -147,6 +179,10 @@ Node *GraphBuilder::visitCompute(Operation *op, FactorRule rule,
   for (OpOperand *operand : getTensorUses(op))
     use(node, port++, *operand);
   order.insert(node);
+  // A loop that reads a slice on each trip leaves the rest where it is.
+  if (setting.trips > 1 && !node->inputs.empty() &&
+      node->space->getRule().operands[0].access == TensorMap::DynamicSlice)
+    node->leastShards = node->inputs[0]->tensor->givenShards;
   for (Value result : op->getResults())
     if (isa<RankedTensorType>(result.getType()))
       define(node, port++, result, setting);
@@ -191,6 +227,8 @@ void GraphBuilder::visitOpaque(Operation *op, Setting setting) {
 void GraphBuilder::visit(Operation *op, Setting setting) {
   if (auto shard = dyn_cast<ShardOp>(op))
     return visitAnnotation(shard, setting);
+  if (auto barrier = dyn_cast<BarrierOp>(op))
+    return visitBarrier(barrier, setting);
   if (auto manual = dyn_cast<ManualOp>(op))
     return visitManual(manual, setting);
   if (op->hasTrait<OpTrait::IsTerminator>())

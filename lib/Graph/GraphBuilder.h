@@ -49,6 +49,7 @@ private:
   void visit(Region &region, Setting setting);
   void visit(Operation *op, Setting setting);
   void visitAnnotation(ShardOp op, Setting setting);
+  void visitBarrier(BarrierOp op, Setting setting);
   void visitTerminator(Operation *op);
   void visitManual(ManualOp op, Setting setting);
   void visitCall(CallOpInterface call, FunctionOpInterface callee,
@@ -67,6 +68,7 @@ private:
   std::optional<Layout> getLayout(Location loc, MeshShardingAttr sharding,
                                   RankedTensorType type);
   FunctionOpInterface getGlobalCallee(CallOpInterface call) const;
+  void joinDonations(FunctionOpInterface function, Signature &signature);
   void noteCall(FunctionOpInterface callee, Setting setting);
   bool isCheapConstant(Operation *op, const FactorRule &rule);
 

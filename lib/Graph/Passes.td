@@ -19,6 +19,8 @@ def PrintRulesPass : Pass<"mesh-print-rules", "::mlir::ModuleOp"> {
     | `*`, `whole` | The dimension or factor is never split. |
     | `ab` | The dimension is the product of two factors, `a` varying slowest. |
     | `2a+4`, `-a`, `cyclic a+1` | It is strided and shifted, reversed, or rolled. |
+    | `a-1 halo 2` | Each device also needs the 2 elements after its own. |
+    | `gathers 1` | Devices exchange so many indices each, such as a scan's totals. |
     | `sum`, `max`, ... | Splitting the factor leaves that reduction pending. |
     | `even` | It is split only where that leaves no padding. |
     | `init`, `shape` | The operand counts once in a reduction, or is never read. |

@@ -27,7 +27,7 @@ struct FunctionInfo {
 } // namespace
 
 /// Calls `visit` with the name of each cluster that `function` refers to.
-static void forEachCluster(FunctionOpInterface function,
+static void forEachCluster(FunctionOpInterface function, bool withInferred,
                            function_ref<void(FlatSymbolRefAttr)> visit) {
   for (ArrayAttr all :
        {function.getAllArgAttrs(), function.getAllResultAttrs()})
@@ -36,6 +36,8 @@ static void forEachCluster(FunctionOpInterface function,
         if (auto sharding = attrs.getAs<MeshShardingAttr>(kShardingAttrName))
           visit(sharding.getCluster());
   function->walk([&](Operation *op) {
+    if (!withInferred && op->hasAttr(kInferredAttrName))
+      return;
     if (auto shard = dyn_cast<ShardOp>(op))
       visit(shard.getShard().getCluster());
     else if (auto manual = dyn_cast<ManualOp>(op))
@@ -43,13 +45,15 @@ static void forEachCluster(FunctionOpInterface function,
   });
 }
 
-static LogicalResult chooseCluster(Scope &scope, const SymbolTable &symbols) {
+static FailureOr<ClusterOp>
+chooseCluster(Scope &scope, const SymbolTable &symbols, bool withInferred) {
   SetVector<StringAttr> names;
   for (FunctionOpInterface function : scope.functions)
-    forEachCluster(function, [&](FlatSymbolRefAttr name) {
+    forEachCluster(function, withInferred, [&](FlatSymbolRefAttr name) {
       names.insert(name.getAttr());
     });
 
+  ClusterOp finest;
   auto countAxes = [](ClusterOp cluster) {
     return llvm::count_if(cluster.getShape(), [](int64_t n) { return n > 1; });
   };
@@ -57,20 +61,20 @@ static LogicalResult chooseCluster(Scope &scope, const SymbolTable &symbols) {
     auto cluster = symbols.lookup<ClusterOp>(name);
     if (failed(requireStaticShape(cluster, scope.functions.front())))
       return failure();
-    if (!scope.cluster)
-      scope.cluster = cluster;
+    if (!finest)
+      finest = cluster;
     int64_t devices = llvm::product_of(cluster.getShape());
-    int64_t expected = llvm::product_of(scope.cluster.getShape());
+    int64_t expected = llvm::product_of(finest.getShape());
     if (devices != expected)
       return emitError(scope.functions.front().getLoc())
              << "clusters that are used together must have the same number of "
                 "devices, but @"
-             << scope.cluster.getSymName() << " has " << expected << " and @"
+             << finest.getSymName() << " has " << expected << " and @"
              << name.getValue() << " has " << devices;
-    if (countAxes(cluster) > countAxes(scope.cluster))
-      scope.cluster = cluster;
+    if (countAxes(cluster) > countAxes(finest))
+      finest = cluster;
   }
-  return success();
+  return finest;
 }
 
 /// Puts callers first. Whatever recursion leaves over goes last.
@@ -131,8 +135,13 @@ static FailureOr<SmallVector<Scope>> findScopes(ModuleOp module,
     return ShapedType::isStaticShape(cluster.getShape());
   });
   for (Scope &scope : scopes) {
-    if (failed(chooseCluster(scope, symbols)))
+    FailureOr<ClusterOp> cluster =
+        chooseCluster(scope, symbols, /*withInferred=*/true);
+    if (failed(cluster))
       return failure();
+    scope.cluster = *cluster;
+    scope.declaredCluster =
+        *chooseCluster(scope, symbols, /*withInferred=*/false);
     if (!scope.cluster && fallback != clusters.end())
       scope.cluster = *fallback;
   }

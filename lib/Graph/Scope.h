@@ -13,6 +13,8 @@ struct Scope {
   /// The finest cluster that they name, or else the module's first static one,
   /// or else null.
   ClusterOp cluster;
+  /// The same, but for the annotations that propagation wrote. May be null.
+  ClusterOp declaredCluster;
   /// Callers come before their callees, but for recursion.
   SmallVector<FunctionOpInterface> functions;
   /// Those that per-device code calls, whose types must not change.

@@ -39,6 +39,10 @@ void StrategySpace::legalize(Assignment &assignment) const {
     reserved |= toAxisSet(rule.getPort(port).pinnedPartial);
   assignment.remove(reserved);
 
+  auto getLength = [&](unsigned factor) {
+    return getShardSize(rule.factors[factor].size,
+                        mesh.getNumDevices(assignment.axes[factor]));
+  };
   auto divides = [&](unsigned factor) {
     return rule.factors[factor].size %
                mesh.getNumDevices(assignment.axes[factor]) ==
@@ -63,6 +67,9 @@ void StrategySpace::legalize(Assignment &assignment) const {
       for (auto [position, factor] : llvm::enumerate(dim.factors)) {
         AxisList &axes = assignment.axes[factor];
         while (position > 0 && !axes.empty() && !(usedUp && divides(factor)))
+          axes.pop_back();
+        while (!axes.empty() &&
+               dim.scale * getLength(factor) % dim.divisor != 0)
           axes.pop_back();
         usedUp &= mesh.getNumDevices(axes) == rule.factors[factor].size;
       }
@@ -111,13 +118,26 @@ double StrategySpace::getOwnBytes(const Assignment &assignment) const {
         llvm::map_to_vector(llvm::seq(type.getRank()), [&](unsigned dim) {
           return getWindow(assignment, port, dim);
         });
-    double local = static_cast<double>(getElementBytes(type.getElementType()));
+    double elements = 1;
     for (const Window &window : windows)
-      local *= static_cast<double>(std::max<int64_t>(window.length, 1));
+      elements *= static_cast<double>(std::max<int64_t>(window.length, 1));
+    auto getBytesPerIndex = [&](const Window &window, uint64_t elementBytes) {
+      return elements / static_cast<double>(window.length) *
+             static_cast<double>(elementBytes);
+    };
     for (const Window &window : windows)
       if (!window.rechunk.isIdentity())
-        bytes += local / static_cast<double>(window.length) *
-                 static_cast<double>(resharder.countMoved(window.rechunk));
+        bytes +=
+            getBytesPerIndex(window, getElementBytes(type.getElementType())) *
+            static_cast<double>(resharder.countMoved(window.rechunk));
+    if (port == 0 && rule.summary && !windows[rule.summary->dim].axes.empty()) {
+      const Window &window = windows[rule.summary->dim];
+      double told =
+          getBytesPerIndex(window, rule.summary->elementBytes) *
+          static_cast<double>(std::min(rule.summary->length, window.length));
+      bytes += getTraffic(Collective::AllGather, told,
+                          mesh.getNumDevices(window.axes));
+    }
   }
   // A scalar result cannot stay pending.
   if (AxisSet axes = rule.results.empty() ? getReductionAxes(assignment) : 0)

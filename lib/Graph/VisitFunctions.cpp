@@ -71,6 +71,26 @@ Slot GraphBuilder::makeSlot(FunctionOpInterface function, Type type,
   return slot;
 }
 
+/// Gives a donated argument and its result one layout, unless the program gives
+/// each its own.
+void GraphBuilder::joinDonations(FunctionOpInterface function,
+                                 Signature &signature) {
+  for (auto [index, argument] : llvm::enumerate(signature.arguments)) {
+    auto number =
+        function.getArgAttrOfType<IntegerAttr>(index, kDonatedAttrName);
+    if (!number || function.getArgumentTypes()[index] !=
+                       function.getResultTypes()[number.getInt()])
+      continue;
+    Slot &result = signature.results[number.getInt()];
+    if (argument.isForeign || result.isForeign)
+      continue;
+    if (!result.declared)
+      result = argument;
+    else if (!argument.declared)
+      argument = result;
+  }
+}
+
 Signature GraphBuilder::getSignature(FunctionOpInterface function) {
   auto [it, isNew] = graph.signatures.try_emplace(function);
   if (!isNew)
@@ -86,6 +106,13 @@ Signature GraphBuilder::getSignature(FunctionOpInterface function) {
                  function.getResultAttrOfType<MeshShardingAttr>(
                      index, kShardingAttrName),
                  findReturnedAnnotation(function, index)));
+  if (!called.contains(function)) {
+    for (const Slot &slot : it->second.arguments)
+      if (slot.carrier)
+        slot.carrier->givenShards =
+            mesh.countShards(*slot.carrier->space->getReplicated()->layouts[0]);
+    joinDonations(function, it->second);
+  }
   return it->second;
 }
 

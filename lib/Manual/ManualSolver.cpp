@@ -110,6 +110,11 @@ void Solver::visit(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](PCastOp cast) { visitCast(cast); })
       .Case([&](CollectiveOpInterface group) { visitCollective(group); })
+      .Case([&](BarrierOp barrier) {
+        for (auto [use, result] :
+             llvm::zip_equal(barrier->getOpOperands(), barrier.getResults()))
+          raise(result, read(use));
+      })
       .Case([&](CallOpInterface call) { visitCall(call); })
       .Case([&](ProcessMultiIndexOp query) {
         for (auto [index, result] : llvm::enumerate(query.getResult())) {

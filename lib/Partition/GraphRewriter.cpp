@@ -193,6 +193,11 @@ void GraphRewriter::rewrite(const Node &node) {
   } else if (node.strategy->devices > 1) {
     if (node.outputs.empty() && node.strategy->bytes != 0)
       checkAllowed({op->getLoc(), "an element of a split tensor"});
+    if (std::optional<Summary> summary = node.space->getRule().summary;
+        summary && !node.strategy->layouts[0]->split[summary->dim].empty())
+      checkAllowed(
+          {op->getLoc(),
+           (op->getName().stripDialect() + " along a split dimension").str()});
     results = localize(op, node, *node.strategy);
   }
 

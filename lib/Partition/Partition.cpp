@@ -63,7 +63,7 @@ struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
 
   LogicalResult partition(Scope &scope, SymbolTable &symbols) {
     MeshContext mesh(scope.cluster ? scope.cluster : getSingleDevice(symbols),
-                     symbols);
+                     symbols, scope.declaredCluster);
     std::unique_ptr<Graph> graph =
         buildGraph(scope, mesh, Objective(implicitCollectives));
     if (!graph)

@@ -86,8 +86,13 @@ Reason Explainer::explain(const Use &use, const Layout *from,
 
 Reason Explainer::explainShift(const Node &node, unsigned dim,
                                ArrayRef<int16_t> axes) {
-  return {
-      node.op->getLoc(),
-      llvm::formatv("{0} moves the shard boundaries of dimension {1} over {2}",
-                    node.op->getName().stripDialect(), dim, describe(axes))};
+  bool hasHalo = llvm::any_of(
+      node.space->getRule().operands, [&](const TensorMap &operand) {
+        return dim < operand.dims.size() && operand.dims[dim].halo != 0;
+      });
+  return {node.op->getLoc(),
+          llvm::formatv("{0} {1} of dimension {2} over {3}",
+                        node.op->getName().stripDialect(),
+                        hasHalo ? "needs a halo" : "moves the shard boundaries",
+                        dim, describe(axes))};
 }

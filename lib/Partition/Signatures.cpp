@@ -33,7 +33,9 @@ public:
     function.setType(function.cloneTypeWith(inputs, results));
     function.setAllArgAttrs(inputAttrs);
     function.setAllResultAttrs(resultAttrs);
-    function->setAttr(kPerDeviceAttrName, name);
+    function->setAttr(
+        kPerDeviceAttrName,
+        FlatSymbolRefAttr::get(mesh.getDeclaredCluster().getSymNameAttr()));
   }
 
 private:

@@ -19,7 +19,7 @@ void mesh::buildSpmdPipeline(OpPassManager &pipeline,
   pipeline.addPass(createKeepAsWrittenPass());
   pipeline.addPass(createPropagatePass({options.implicitCollectives}));
   pipeline.addPass(createPartitionPass({options.implicitCollectives}));
-  pipeline.addPass(createSimplifyPass());
+  pipeline.addPass(createSimplifyPass({/*combine=*/true}));
 }
 
 namespace {

@@ -3,6 +3,7 @@ meshir_add_library(MeshPropagation
   PairwiseProblem.cpp
   Propagate.cpp
   Search.cpp
+  SubAxes.cpp
 
   PASSES
   LINK_LIBS

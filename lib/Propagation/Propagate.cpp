@@ -2,6 +2,7 @@
 #include "lib/Propagation/CalleeCopies.h"
 #include "lib/Propagation/Passes.h"
 #include "lib/Propagation/Search.h"
+#include "lib/Propagation/SubAxes.h"
 #include "lib/Rules/FactorRule.h"
 
 namespace mlir::mesh {
@@ -63,6 +64,52 @@ private:
   DenseMap<const Layout *, MeshShardingAttr> shardings;
 };
 
+/// Declares the layouts that `graph` chose for the arguments and results of
+/// entries. Callers see those, and can name only whole axes.
+class PinnedSignatures {
+public:
+  explicit PinnedSignatures(Graph &graph) {
+    auto name =
+        FlatSymbolRefAttr::get(graph.mesh.getCluster().getSymNameAttr());
+    auto getChosen = [&](const Slot &slot) -> MeshShardingAttr {
+      if (!slot.carrier || slot.declared)
+        return nullptr;
+      return slot.carrier->strategy->layouts[0]->getAttr(name);
+    };
+    for (auto &[function, signature] : graph.signatures) {
+      if (function.isPrivate())
+        continue;
+      saved.push_back(
+          {function, function.getArgAttrsAttr(), function.getResAttrsAttr()});
+      for (auto [index, slot] : llvm::enumerate(signature.arguments))
+        if (MeshShardingAttr chosen = getChosen(slot))
+          function.setArgAttr(index, kShardingAttrName, chosen);
+      for (auto [index, slot] : llvm::enumerate(signature.results))
+        if (MeshShardingAttr chosen = getChosen(slot))
+          function.setResultAttr(index, kShardingAttrName, chosen);
+    }
+  }
+
+  void undo() {
+    for (auto &[function, arguments, results] : saved) {
+      arguments ? function.setArgAttrsAttr(arguments)
+                : (void)function.removeArgAttrsAttr();
+      results ? function.setResAttrsAttr(results)
+              : (void)function.removeResAttrsAttr();
+    }
+  }
+
+private:
+  SmallVector<std::tuple<FunctionOpInterface, ArrayAttr, ArrayAttr>> saved;
+};
+
+struct Solution {
+  std::unique_ptr<MeshContext> mesh;
+  /// Null after an error.
+  std::unique_ptr<Graph> graph = nullptr;
+  double cost = 0;
+};
+
 struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
   using Base::Base;
 
@@ -90,20 +137,54 @@ struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
       });
 
     CalleeCopies copies(scope, symbols);
-    MeshContext mesh(scope.cluster, symbols);
-    std::unique_ptr<Graph> graph =
-        buildGraph(scope, mesh, Objective(implicitCollectives));
-    if (!graph)
+    ClusterOp cluster =
+        scope.declaredCluster ? scope.declaredCluster : scope.cluster;
+    Solution best =
+        solve(scope, std::make_unique<MeshContext>(cluster, symbols));
+    if (!best.graph)
       return failure();
-    chooseLocally(*graph);
-    improveGlobally(*graph);
+    trySubAxes(scope, best);
 
-    Annotator annotator(mesh);
-    for (const Tensor &tensor : graph->tensors)
+    Annotator annotator(*best.mesh);
+    for (const Tensor &tensor : best.graph->tensors)
       if (tensor.value)
         annotator.annotate(tensor);
     copies.mergeEqual();
     return success();
+  }
+
+  Solution solve(const Scope &scope, std::unique_ptr<MeshContext> mesh) {
+    Solution solution{std::move(mesh)};
+    solution.graph =
+        buildGraph(scope, *solution.mesh, Objective(implicitCollectives));
+    if (solution.graph) {
+      chooseLocally(*solution.graph);
+      solution.cost = improveGlobally(*solution.graph);
+    }
+    return solution;
+  }
+
+  /// Searches again on a mesh with factored axes, where that may help.
+  void trySubAxes(const Scope &scope, Solution &best) {
+    // Less than a byte is only the breaking of ties.
+    constexpr double kLeastGain = 1;
+    std::optional<Factoring> factoring = findSubAxes(*best.graph);
+    if (!factoring || best.cost < kLeastGain || !scope.declaredCluster)
+      return;
+    ClusterOp declared = best.mesh->getCluster();
+    SymbolTable &symbols = best.mesh->getSymbols();
+    Operation *next = declared->getNextNode();
+    ClusterOp finer = FactoredMeshes(declared, symbols).get(*factoring);
+    PinnedSignatures pinned(*best.graph);
+    Solution other =
+        solve(scope, std::make_unique<MeshContext>(finer, symbols, declared));
+    if (other.graph && other.cost + kLeastGain <= best.cost) {
+      std::swap(best, other);
+      return;
+    }
+    pinned.undo();
+    if (declared->getNextNode() != next)
+      symbols.erase(finer);
   }
 };
 

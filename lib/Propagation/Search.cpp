@@ -219,7 +219,7 @@ static double getTotalCost(Graph &graph) {
   return total;
 }
 
-void mesh::improveGlobally(Graph &graph) {
+double mesh::improveGlobally(Graph &graph) {
   graph.addHubs();
   double cost = getTotalCost(graph);
   for (unsigned round = 0; round < kMaxRounds && SearchRound(graph).run();
@@ -228,4 +228,5 @@ void mesh::improveGlobally(Graph &graph) {
     if (cost >= previous)
       break;
   }
+  return cost;
 }

@@ -6,7 +6,8 @@
 namespace mlir::mesh {
 
 /// Changes strategies, many at a time, for as long as that lowers the cost.
-void improveGlobally(Graph &graph);
+/// Returns the cost.
+double improveGlobally(Graph &graph);
 
 } // namespace mlir::mesh
 

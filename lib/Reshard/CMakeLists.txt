@@ -12,6 +12,7 @@ meshir_add_library(MeshReshard
 
   LINK_LIBS
   MeshCost
+  MeshRules
   MeshSharding
   MLIRArithDialect
   MLIRLinalgDialect

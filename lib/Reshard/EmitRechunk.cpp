@@ -2,6 +2,7 @@
 
 #include "lib/Reshard/PlanEmitter.h"
 
+#include "lib/Rules/Indexing.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -38,48 +39,47 @@ Value PlanEmitter::getWindow(Value value, int64_t dim, int64_t start,
                 padded, dim, builder.getIndexAttr(begin - start));
 }
 
-Value PlanEmitter::lookUp(ArrayRef<int64_t> table, Value position) {
-  if (llvm::all_equal(table))
-    return arith::ConstantIndexOp::create(builder, loc, table.front());
-  Value constant =
-      arith::ConstantOp::create(builder, loc, builder.getI64TensorAttr(table));
-  return arith::IndexCastOp::create(
-      builder, loc, builder.getIndexType(),
-      tensor::ExtractOp::create(builder, loc, constant, position));
-}
-
-namespace {
-/// Indices from `begin` up to `end` of a new chunk come from `shift` further on
-/// in the pool of all that the device has and has received.
-struct Source {
-  Value begin, end, shift;
-};
-} // namespace
-
-Value PlanEmitter::remap(Value pool, int64_t dim, int64_t length,
-                         IndexMap map) {
-  Value init = getFilled(pool, getShapeWith(pool, dim, length), {});
-  size_t rank = getShapeOf(init).size();
-  auto buildBody = [&](OpBuilder &nested, Location, ValueRange) {
-    ImplicitLocOpBuilder b(loc, nested);
-    SmallVector<Value> indices;
-    for (size_t d = 0; d < rank; ++d)
-      indices.push_back(linalg::IndexOp::create(b, d));
-    indices[dim] = map(b, indices[dim]);
-    linalg::YieldOp::create(
-        b, tensor::ExtractOp::create(b, pool, indices).getResult());
-  };
-  auto picked = linalg::GenericOp::create(
-      builder, loc, init.getType(), ValueRange(), init,
-      builder.getMultiDimIdentityMap(rank),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      buildBody);
-  return picked.getResult(0);
-}
-
 template <typename OpT>
 static Value with(ImplicitLocOpBuilder &b, Value lhs, int64_t rhs) {
   return b.createOrFold<OpT>(lhs, arith::ConstantIndexOp::create(b, rhs));
+}
+
+/// Builds this member's entry of `table`, by arithmetic if that will do.
+Value PlanEmitter::lookUp(ArrayRef<int64_t> table, Value position) {
+  ImplicitLocOpBuilder b(loc, builder);
+  if (llvm::all_equal(table))
+    return arith::ConstantIndexOp::create(b, table.front());
+  int64_t step = table[1] - table[0];
+  if (llvm::all_of(llvm::zip(table, table.drop_front()), [&](auto pair) {
+        return std::get<1>(pair) - std::get<0>(pair) == step;
+      }))
+    return with<arith::AddIOp>(b, with<arith::MulIOp>(b, position, step),
+                               table.front());
+  Value constant = arith::ConstantOp::create(b, b.getI64TensorAttr(table));
+  return arith::IndexCastOp::create(
+      b, b.getIndexType(), tensor::ExtractOp::create(b, constant, position));
+}
+
+Value PlanEmitter::remap(Value pool, int64_t dim, int64_t length,
+                         IndexMap map) {
+  ImplicitLocOpBuilder b(loc, builder);
+  auto type = cast<RankedTensorType>(pool.getType());
+  type = type.clone(getShapeWith(pool, dim, length));
+  // A lookup needs static sizes.
+  if (!type.hasStaticShape())
+    return buildElementwise(
+        b, type, getFilled(pool, type.getShape(), {}),
+        [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
+          SmallVector<Value> indices(at);
+          indices[dim] = map(b, at[dim]);
+          return tensor::ExtractOp::create(b, pool, indices);
+        });
+  Value indices = buildElementwise(
+      b, RankedTensorType::get(length, b.getI64Type()), {},
+      [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
+        return arith::IndexCastOp::create(b, b.getI64Type(), map(b, at[0]));
+      });
+  return buildLookupAlong(b, pool, dim, indices, dim, type);
 }
 
 /// The old index of element `index` of a member's new chunk. Padding gets any
@@ -89,13 +89,13 @@ static Value getOldIndex(ImplicitLocOpBuilder &b, const Rechunk &rechunk,
   if (rechunk.order == Order::Descending)
     member = with<arith::AddIOp>(b, with<arith::MulIOp>(b, member, -1),
                                  rechunk.devices - 1);
-  Value start = with<arith::MulIOp>(b, member, rechunk.newChunk);
-  index = arith::AddIOp::create(b, index,
-                                with<arith::AddIOp>(b, start, rechunk.offset));
+  index = arith::AddIOp::create(
+      b, index, with<arith::MulIOp>(b, member, rechunk.getStep()));
+  index = with<arith::AddIOp>(b, with<arith::MulIOp>(b, index, rechunk.stride),
+                              rechunk.offset);
   if (rechunk.order == Order::Cyclic)
     return with<arith::RemUIOp>(b, index, rechunk.oldSize);
-  return with<arith::MinSIOp>(b, with<arith::MaxSIOp>(b, index, 0),
-                              rechunk.oldSize - 1);
+  return buildClamp(b, index, rechunk.oldSize);
 }
 
 Value PlanEmitter::pickFromAll(Value shard, int64_t dim, ArrayRef<Part> group,
@@ -129,72 +129,123 @@ Value PlanEmitter::offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,
   return remap(create<AllToAllOp>(offers, group, dim, dim), dim, length, keep);
 }
 
-/// What no source covers copies the pool's index 0.
-static Value findInPool(ImplicitLocOpBuilder &b, Value index,
-                        ArrayRef<Source> sources) {
-  Value found = arith::ConstantIndexOp::create(b, 0);
-  for (const Source &source : sources) {
-    Value isCovered = arith::AndIOp::create(
-        b,
-        arith::CmpIOp::create(b, arith::CmpIPredicate::sge, index,
-                              source.begin),
-        arith::CmpIOp::create(b, arith::CmpIPredicate::slt, index, source.end));
-    found = arith::SelectOp::create(
-        b, isCovered, arith::AddIOp::create(b, index, source.shift), found);
+/// The elements of this member's old chunk that lie on the stride.
+Value PlanEmitter::pickStrided(Value shard, int64_t dim, const Rechunk &rechunk,
+                               Value position) {
+  int64_t stride = rechunk.stride, first = llvm::mod(rechunk.offset, stride);
+  int64_t count = llvm::divideCeilSigned(rechunk.oldChunk, stride);
+  if (rechunk.oldChunk % stride == 0)
+    return extract(shard, dim, builder.getIndexAttr(first), count, stride);
+  return remap(shard, dim, count, [&](ImplicitLocOpBuilder &b, Value index) {
+    // Each chunk sets the first element back by what it has beyond the strides.
+    Value start =
+        with<arith::MulIOp>(b, position, stride - rechunk.oldChunk % stride);
+    start =
+        with<arith::RemUIOp>(b, with<arith::AddIOp>(b, start, first), stride);
+    index =
+        arith::AddIOp::create(b, start, with<arith::MulIOp>(b, index, stride));
+    return buildClamp(b, index, rechunk.oldChunk);
+  });
+}
+
+/// What a member keeps or gets in one round, and where it goes in its new
+/// chunk. Each list has an entry for each member.
+struct PlanEmitter::Piece {
+  /// Whether writing all of it would overwrite what `earlier` wanted.
+  bool clobbers(const Piece &earlier) const {
+    return llvm::any_of(llvm::seq(starts.size()), [&](size_t member) {
+      return std::max(starts[member], earlier.begins[member]) <
+             std::min(starts[member] + width, earlier.ends[member]);
+    });
   }
-  return found;
+
+  Value value;
+  int64_t width;
+  /// Where its first element goes, and the range of the chunk that it is for.
+  SmallVector<int64_t> starts, begins, ends;
+};
+
+/// Writes only the elements that `piece` is for.
+Value PlanEmitter::insertMasked(const Piece &piece, Value into, int64_t dim,
+                                Value start, Value position) {
+  SmallVector<int64_t> begins, lengths;
+  for (auto [first, begin, end] :
+       llvm::zip_equal(piece.starts, piece.begins, piece.ends)) {
+    begins.push_back(begin - first);
+    lengths.push_back(end - begin);
+  }
+  Value begin = lookUp(begins, position), length = lookUp(lengths, position);
+  Value old = extract(into, dim, getAsOpFoldResult(start), piece.width);
+  ImplicitLocOpBuilder b(loc, builder);
+  Value merged = buildElementwise(
+      b, cast<RankedTensorType>(old.getType()), {piece.value, old},
+      [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange elements) {
+        Value isWanted = arith::CmpIOp::create(
+            b, arith::CmpIPredicate::ult,
+            arith::SubIOp::create(b, at[dim], begin), length);
+        return arith::SelectOp::create(b, isWanted, elements[0], elements[1]);
+      });
+  return insert(merged, into, dim, getAsOpFoldResult(start));
 }
 
 /// Permutes the pieces that change hands, and assembles the new chunk.
 Value PlanEmitter::shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
                            const Rechunk &rechunk, const RechunkPlan &plan) {
-  if (plan.kept.transfers.empty() && plan.rounds.empty())
-    return getFilled(shard, getShapeWith(shard, dim, rechunk.newChunk),
-                     builder.getZeroAttr(getElementTypeOrSelf(shard)));
-
   Value position = getPosition(group);
-  // A window of `width` must lie inside the chunk, so it may start early.
-  auto getStart = [&](const Transfer &transfer, int64_t width) {
-    return std::min(transfer.from, rechunk.oldChunk - width);
-  };
-  auto send = [&](const Round &round) {
-    SmallVector<int64_t> starts(rechunk.devices,
-                                getStart(round.transfers.front(), round.width));
-    SmallVector<int64_t> pairs;
+  if (rechunk.stride != 1)
+    shard = pickStrided(shard, dim, rechunk, position);
+
+  auto getPiece = [&](const Round &round) {
+    // A window of the round's width must lie inside the chunk, so it may start
+    // early. A member that has no part in the round does as the first.
+    auto getSource = [&](const Transfer &transfer) {
+      return std::min(transfer.from, getShapeOf(shard)[dim] - round.width);
+    };
+    auto getStart = [&](const Transfer &transfer) {
+      return transfer.to - transfer.from + getSource(transfer);
+    };
+    const Transfer &first = round.transfers.front();
+    SmallVector<int64_t> sources(rechunk.devices, getSource(first)), pairs;
+    SmallVector<int64_t> starts(rechunk.devices, getStart(first));
+    Piece piece{nullptr, round.width, starts, starts, starts};
     for (const Transfer &transfer : round.transfers) {
-      starts[transfer.sender] = getStart(transfer, round.width);
+      sources[transfer.sender] = getSource(transfer);
+      piece.starts[transfer.receiver] = getStart(transfer);
+      piece.begins[transfer.receiver] = transfer.to;
+      piece.ends[transfer.receiver] = transfer.to + transfer.length;
       pairs.append({transfer.sender, transfer.receiver});
     }
-    Value piece = extract(
-        shard, dim, getAsOpFoldResult(lookUp(starts, position)), round.width);
-    return permute(piece, group, pairs, /*sourceParts=*/{});
+    piece.value = extract(
+        shard, dim, getAsOpFoldResult(lookUp(sources, position)), round.width);
+    if (first.sender != first.receiver)
+      piece.value = permute(piece.value, group, pairs, /*sourceParts=*/{});
+    return piece;
   };
+  SmallVector<Piece, 3> pieces;
+  for (const Round &round : llvm::concat<const Round>(plan.kept, plan.rounds))
+    pieces.push_back(getPiece(round));
 
-  SmallVector<Value> pieces;
-  SmallVector<Source> sources;
-  int64_t poolSize = 0;
-  auto addToPool = [&](const Round &round, Value piece) {
-    int64_t width = getShapeOf(piece)[dim];
-    SmallVector<int64_t> begins(rechunk.devices), ends(begins), shifts(begins);
-    for (const Transfer &transfer : round.transfers) {
-      begins[transfer.receiver] = transfer.to;
-      ends[transfer.receiver] = transfer.to + transfer.length;
-      shifts[transfer.receiver] =
-          poolSize + transfer.from - getStart(transfer, width) - transfer.to;
-    }
-    sources.push_back({lookUp(begins, position), lookUp(ends, position),
-                       lookUp(shifts, position)});
-    pieces.push_back(piece);
-    poolSize += width;
-  };
-  if (!plan.kept.transfers.empty())
-    addToPool(plan.kept, shard);
-  for (const Round &round : plan.rounds)
-    addToPool(round, send(round));
-
-  Value pool = builder.createOrFold<tensor::ConcatOp>(loc, dim, pieces);
-  return remap(pool, dim, rechunk.newChunk,
-               [&](ImplicitLocOpBuilder &b, Value index) {
-                 return findInPool(b, index, sources);
-               });
+  // Margins give room to the pieces that stick out of the chunk.
+  int64_t low = 0, high = rechunk.newChunk;
+  for (const Piece &piece : pieces) {
+    low = std::min(low, *llvm::min_element(piece.starts));
+    high = std::max(high, *llvm::max_element(piece.starts) + piece.width);
+  }
+  Value chunk = getFilled(shard, getShapeWith(shard, dim, high - low), {});
+  for (auto [index, piece] : llvm::enumerate(pieces)) {
+    auto starts = llvm::map_to_vector(
+        piece.starts, [&](int64_t start) { return start - low; });
+    Value start = lookUp(starts, position);
+    bool needsMask = llvm::any_of(ArrayRef(pieces).take_front(index),
+                                  [piece = &piece](const Piece &earlier) {
+                                    return piece->clobbers(earlier);
+                                  });
+    if (needsMask)
+      chunk = insertMasked(piece, chunk, dim, start, position);
+    else if (piece.width == high - low)
+      chunk = piece.value;
+    else
+      chunk = insert(piece.value, chunk, dim, getAsOpFoldResult(start));
+  }
+  return extract(chunk, dim, builder.getIndexAttr(-low), rechunk.newChunk);
 }

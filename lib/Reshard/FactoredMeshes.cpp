@@ -35,10 +35,15 @@ ClusterOp FactoredMeshes::get(const Factoring &factoring) {
   std::string name = mesh.getSymName().str();
   for (auto [index, size] : llvm::enumerate(factoring.shape))
     name += (index ? "x" : "_") + std::to_string(size);
+  ArrayAttr names = getNames(mesh, factoring.origins);
+  cluster = symbols.lookup<ClusterOp>(name);
+  if (cluster && cluster.getShape() == ArrayRef(factoring.shape) &&
+      cluster.getNamesAttr() == names)
+    return cluster;
   cluster = mesh.clone();
   cluster.setSymName(name);
   cluster.setShape(factoring.shape);
-  cluster.setNamesAttr(getNames(mesh, factoring.origins));
+  cluster.setNamesAttr(names);
   symbols.insert(cluster, std::next(mesh->getIterator()));
   return cluster;
 }

@@ -5,7 +5,8 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-MeshParts::MeshParts(ArrayRef<int64_t> meshShape, Grain grain) {
+MeshParts::MeshParts(ArrayRef<int64_t> meshShape,
+                     ArrayRef<int64_t> declaredShape, Grain grain) {
   for (int64_t size : meshShape) {
     firsts.push_back(count());
     for (int64_t prime = 2; grain == Primes && prime <= size / prime; ++prime)
@@ -15,6 +16,14 @@ MeshParts::MeshParts(ArrayRef<int64_t> meshShape, Grain grain) {
       sizes.push_back(size);
   }
   firsts.push_back(count());
+
+  declaredFirsts.push_back(0);
+  for (int64_t size : declaredShape) {
+    Part next = declaredFirsts.back();
+    while (size > 1)
+      size /= sizes[next++];
+    declaredFirsts.push_back(next);
+  }
 }
 
 int64_t MeshParts::sizeOf(ArrayRef<Part> parts) const {
@@ -43,14 +52,15 @@ Factoring MeshParts::factor(ArrayRef<Part> parts,
                             ArrayRef<Part> sourceParts) const {
   Factoring result;
   SmallVector<int16_t> axisOf;
-  for (size_t axis = 0; axis + 1 < firsts.size(); ++axis) {
+  for (size_t axis = 0; axis + 1 < declaredFirsts.size(); ++axis) {
     auto startFactor = [&] {
       result.shape.push_back(1);
       result.origins.push_back(axis);
     };
     startFactor();
-    for (Part part = firsts[axis]; part < firsts[axis + 1]; ++part) {
-      if (part != firsts[axis] &&
+    for (Part part = declaredFirsts[axis]; part < declaredFirsts[axis + 1];
+         ++part) {
+      if (part != declaredFirsts[axis] &&
           !(keepsTogether(parts, part) && keepsTogether(sourceParts, part)))
         startFactor();
       result.shape.back() *= sizes[part];

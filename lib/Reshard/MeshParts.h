@@ -25,7 +25,10 @@ struct Factoring {
 class MeshParts {
 public:
   enum Grain { Primes, WholeAxes };
-  MeshParts(ArrayRef<int64_t> meshShape, Grain grain);
+  /// Layouts name the axes of `meshShape`. Collectives name those of
+  /// `declaredShape`, of which these may be factors.
+  MeshParts(ArrayRef<int64_t> meshShape, ArrayRef<int64_t> declaredShape,
+            Grain grain);
 
   Part count() const { return sizes.size(); }
   int64_t sizeOf(Part part) const { return sizes[part]; }
@@ -38,7 +41,7 @@ public:
 private:
   SmallVector<int64_t> sizes;
   /// Axis a has the parts from `firsts[a]` up to `firsts[a + 1]`.
-  SmallVector<Part> firsts;
+  SmallVector<Part> firsts, declaredFirsts;
 };
 
 } // namespace mlir::mesh

@@ -12,6 +12,7 @@ PlanBuilder::PlanBuilder(Planner &planner, ArrayRef<int64_t> shape,
        llvm::zip_equal(shape, from.split, to.split)) {
     PartList holders = parts.partsOf(source);
     dims.emplace_back(parts, size, holders, parts.partsOf(target));
+    outcome.hadStack |= !dims.back().isAligned;
     for (Part part : holders)
       states[part] = State::Holding;
   }

@@ -28,6 +28,8 @@ public:
     Price price;
     /// Whether a later tactic could be cheaper.
     bool mayImprove = false;
+    /// Whether a dimension was not aligned at the start.
+    bool hadStack = false;
     /// The dimensions whose uneven chunks did not nest.
     SmallVector<int64_t, 2> rechunked;
   };

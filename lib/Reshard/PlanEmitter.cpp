@@ -189,7 +189,7 @@ Value PlanEmitter::transpose(Value value, ArrayRef<int64_t> permutation) {
 }
 
 Value PlanEmitter::extract(Value value, int64_t dim, OpFoldResult start,
-                           int64_t length) {
+                           int64_t length, int64_t stride) {
   if (getShapeOf(value)[dim] == length)
     return value;
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(builder, loc, value);
@@ -197,6 +197,7 @@ Value PlanEmitter::extract(Value value, int64_t dim, OpFoldResult start,
   SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
   offsets[dim] = start;
   sizes[dim] = builder.getIndexAttr(length);
+  strides[dim] = builder.getIndexAttr(stride);
   return tensor::ExtractSliceOp::create(builder, loc, value, offsets, sizes,
                                         strides);
 }

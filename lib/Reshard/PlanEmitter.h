@@ -51,7 +51,8 @@ private:
   Value expand(Value value, ArrayRef<int64_t> origins, ArrayRef<int64_t> shape);
   Value collapse(Value value, ArrayRef<int64_t> origins);
   Value transpose(Value value, ArrayRef<int64_t> permutation);
-  Value extract(Value value, int64_t dim, OpFoldResult start, int64_t length);
+  Value extract(Value value, int64_t dim, OpFoldResult start, int64_t length,
+                int64_t stride = 1);
   Value insert(Value piece, Value into, int64_t dim, OpFoldResult start);
 
   // In EmitRechunk.cpp.
@@ -60,6 +61,11 @@ private:
   /// `length` indices of a dimension of `pool`, each from where `map` says.
   using IndexMap = function_ref<Value(ImplicitLocOpBuilder &, Value)>;
   Value remap(Value pool, int64_t dim, int64_t length, IndexMap map);
+  Value pickStrided(Value shard, int64_t dim, const Rechunk &rechunk,
+                    Value position);
+  struct Piece;
+  Value insertMasked(const Piece &piece, Value into, int64_t dim, Value start,
+                     Value position);
   Value pickFromAll(Value shard, int64_t dim, ArrayRef<Part> group,
                     const Rechunk &rechunk);
   Value offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,

@@ -24,6 +24,22 @@ static Layout getWaypoint(const Layout &from, const Layout &to,
   return waypoint;
 }
 
+/// `from` with one axis moved straight to its place in `to`, if any can be.
+static std::optional<Layout> moveOneAxis(const Layout &from, const Layout &to) {
+  for (auto [source, axes] : llvm::enumerate(from.split)) {
+    for (auto [target, have, want] : llvm::enumerate(from.split, to.split)) {
+      if (axes.empty() || target == source || have.size() >= want.size() ||
+          want[have.size()] != axes.back() ||
+          ArrayRef(want).take_front(have.size()) != ArrayRef(have))
+        continue;
+      Layout moved = from;
+      moved.split[target].push_back(moved.split[source].pop_back_val());
+      return moved;
+    }
+  }
+  return std::nullopt;
+}
+
 Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
                       const Layout &to, Plan *plan) {
   if (from == to)
@@ -43,18 +59,31 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
       break;
   }
 
+  SmallVector<Layout, 2> waypoints;
   // On a short dimension, padding can cost more than gathering does. With the
   // dimension whole at one end, neither half has to rechunk it.
-  if (!best->rechunked.empty()) {
-    Layout waypoint = getWaypoint(from, to, best->rechunked);
-    if (waypoint != from &&
-        search(shape, from, waypoint) + search(shape, waypoint, to) <
-            best->price) {
-      Price first = search(shape, from, waypoint, plan);
-      return first + search(shape, waypoint, to, plan);
+  if (!best->rechunked.empty())
+    waypoints.push_back(getWaypoint(from, to, best->rechunked));
+  // Where coprime axes trade places, it helps to clear a dimension first.
+  if (std::optional<Layout> moved =
+          best->hadStack ? moveOneAxis(from, to) : std::nullopt)
+    waypoints.push_back(*moved);
+
+  const Layout *via = nullptr;
+  for (const Layout &waypoint : waypoints) {
+    if (waypoint == from || waypoint == to)
+      continue;
+    Price price = search(shape, from, waypoint) + search(shape, waypoint, to);
+    if (price < best->price) {
+      best->price = price;
+      via = &waypoint;
     }
   }
-
+  if (plan && via) {
+    search(shape, from, *via, plan);
+    search(shape, *via, to, plan);
+    return best->price;
+  }
   if (plan)
     PlanBuilder(*this, shape, from, to, bestTactic, plan).run();
   return best->price;

@@ -13,8 +13,7 @@ namespace mlir::mesh {
 /// larger of the source and the target shard.
 class Planner {
 public:
-  Planner(ArrayRef<int64_t> meshShape, MeshParts::Grain grain)
-      : parts(meshShape, grain) {}
+  explicit Planner(MeshParts parts) : parts(std::move(parts)) {}
 
   /// The price of the cheapest plan, whose steps are appended to `plan` if it
   /// is given. A dynamic dimension counts as 1 and may not be split.

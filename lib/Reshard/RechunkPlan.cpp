@@ -9,22 +9,39 @@ using namespace mlir::mesh;
 
 /// Each round has tables with an entry per member.
 static constexpr int64_t kMaxDevices = 1 << 16;
+static constexpr size_t kMaxRounds = std::numeric_limits<uint64_t>::digits;
 
-static std::vector<Transfer> listTransfers(const Rechunk &rechunk) {
+/// Each member has a transfer from each that its new chunk overlaps. Returns
+/// nothing if there are more than the rounds could hold.
+static std::optional<std::vector<Transfer>>
+listTransfers(const Rechunk &rechunk) {
   std::vector<Transfer> transfers;
-  bool isCyclic = rechunk.order == Order::Cyclic;
-  int64_t end = std::min(rechunk.newSize,
-                         rechunk.oldSize - (isCyclic ? 0 : rechunk.offset));
-  for (int64_t index = std::max<int64_t>(0, -rechunk.offset); index < end;) {
-    int64_t old = (index + rechunk.offset) % rechunk.oldSize;
-    int64_t from = old % rechunk.oldChunk, to = index % rechunk.newChunk;
-    int64_t length = std::min({rechunk.oldChunk - from, rechunk.newChunk - to,
-                               rechunk.oldSize - old, end - index});
-    int64_t receiver = index / rechunk.newChunk;
-    if (rechunk.order == Order::Descending)
-      receiver = rechunk.devices - 1 - receiver;
-    transfers.push_back({old / rechunk.oldChunk, receiver, from, to, length});
-    index += length;
+  int64_t stride = rechunk.stride;
+  int64_t first = llvm::divideCeilSigned(-rechunk.offset, stride);
+  int64_t last = rechunk.newSize;
+  if (rechunk.order != Order::Cyclic)
+    last = std::min(
+        last, llvm::divideCeilSigned(rechunk.oldSize - rechunk.offset, stride));
+
+  for (int64_t chunk : llvm::seq(rechunk.devices)) {
+    int64_t receiver = rechunk.order == Order::Descending
+                           ? rechunk.devices - 1 - chunk
+                           : chunk;
+    int64_t begin = chunk * rechunk.getStep();
+    int64_t end = std::min(begin + rechunk.newChunk, last);
+    size_t most = transfers.size() + kMaxRounds + 1;
+    for (int64_t index = std::max(begin, first); index < end;) {
+      if (transfers.size() == most)
+        return std::nullopt;
+      int64_t old = (rechunk.offset + index * stride) % rechunk.oldSize;
+      int64_t from = old % rechunk.oldChunk;
+      int64_t left = std::min(rechunk.oldChunk - from, rechunk.oldSize - old);
+      int64_t length =
+          std::min(llvm::divideCeilSigned(left, stride), end - index);
+      transfers.push_back({old / rechunk.oldChunk, receiver, from / stride,
+                           index - begin, length});
+      index += length;
+    }
   }
   return transfers;
 }
@@ -42,35 +59,58 @@ static int64_t getCost(const RechunkPlan &plan) {
   return cost;
 }
 
+namespace {
+/// Puts each transfer in the first round in which both its ends are free.
+class RoundPacker {
+public:
+  RoundPacker(SmallVectorImpl<Round> &rounds, int64_t devices)
+      : rounds(rounds), sends(devices), receives(devices) {}
+
+  bool add(const Transfer &transfer) {
+    size_t first =
+        llvm::countr_one(sends[transfer.sender] | receives[transfer.receiver]);
+    if (first == kMaxRounds)
+      return false;
+    sends[transfer.sender] |= uint64_t(1) << first;
+    receives[transfer.receiver] |= uint64_t(1) << first;
+    Round &round =
+        first < rounds.size() ? rounds[first] : rounds.emplace_back();
+    round.width = std::max(round.width, transfer.length);
+    round.transfers.push_back(transfer);
+    return true;
+  }
+
+private:
+  SmallVectorImpl<Round> &rounds;
+  /// Bit r is set if the member is busy in round r.
+  std::vector<uint64_t> sends, receives;
+};
+} // namespace
+
 std::optional<RechunkPlan> mesh::planRechunk(const Rechunk &rechunk) {
   if (rechunk.devices > kMaxDevices)
     return std::nullopt;
 
+  std::optional<std::vector<Transfer>> transfers = listTransfers(rechunk);
+  if (!transfers)
+    return std::nullopt;
   // A round costs as much as its longest transfer, so long ones go together.
-  std::vector<Transfer> transfers = listTransfers(rechunk);
-  llvm::stable_sort(transfers, [](const Transfer &a, const Transfer &b) {
-    return a.length > b.length;
+  // So do those that go equally far, whose offsets then agree.
+  auto getKey = [&](const Transfer &transfer) {
+    return std::pair(
+        -transfer.length,
+        llvm::mod(transfer.receiver - transfer.sender, rechunk.devices));
+  };
+  llvm::stable_sort(*transfers, [&](const Transfer &a, const Transfer &b) {
+    return getKey(a) < getKey(b);
   });
 
   RechunkPlan plan;
-  // Bit r is set if the member is busy in round r.
-  std::vector<uint64_t> sends(rechunk.devices), receives(rechunk.devices);
-  for (const Transfer &transfer : transfers) {
-    Round *round = &plan.kept;
-    if (transfer.sender != transfer.receiver) {
-      size_t first = llvm::countr_one(sends[transfer.sender] |
-                                      receives[transfer.receiver]);
-      if (first == std::numeric_limits<uint64_t>::digits)
-        return std::nullopt;
-      sends[transfer.sender] |= uint64_t(1) << first;
-      receives[transfer.receiver] |= uint64_t(1) << first;
-      if (first == plan.rounds.size())
-        plan.rounds.emplace_back();
-      round = &plan.rounds[first];
-    }
-    round->width = std::max(round->width, transfer.length);
-    round->transfers.push_back(transfer);
-  }
+  RoundPacker kept(plan.kept, rechunk.devices),
+      sent(plan.rounds, rechunk.devices);
+  for (const Transfer &transfer : *transfers)
+    if (!(transfer.sender == transfer.receiver ? kept : sent).add(transfer))
+      return std::nullopt;
   // A tie goes to whichever takes fewer ops.
   if (getCost(plan) + (plan.rounds.size() > 1) > getCollectiveCost(rechunk))
     return std::nullopt;

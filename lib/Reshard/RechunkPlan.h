@@ -13,7 +13,8 @@ namespace mlir::mesh {
 /// Elements that one member has and one member needs.
 struct Transfer {
   int64_t sender, receiver;
-  /// Where they start in the sender's old chunk, and in the receiver's new one.
+  /// Where they start among those elements of the sender's old chunk that the
+  /// stride picks, and in the receiver's new chunk.
   int64_t from, to;
   int64_t length;
 };
@@ -26,8 +27,8 @@ struct Round {
 };
 
 struct RechunkPlan {
-  /// What members keep of their own chunks.
-  Round kept;
+  /// What members keep of their own chunks. Of a roll that can be two runs.
+  SmallVector<Round, 1> kept;
   SmallVector<Round> rounds;
 };
 

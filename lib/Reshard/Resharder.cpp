@@ -6,16 +6,18 @@ using namespace mlir;
 using namespace mlir::mesh;
 
 /// Axes are split into primes unless that could take more than a cluster has.
-static MeshParts::Grain getGrain(ArrayRef<int64_t> shape) {
-  int64_t axes =
-      MeshParts(shape, MeshParts::Primes).count() + llvm::count(shape, 1);
-  return axes <= ClusterOp::kMaxRank ? MeshParts::Primes : MeshParts::WholeAxes;
+static MeshParts getParts(const MeshContext &mesh) {
+  ArrayRef<int64_t> shape = mesh.getCluster().getShape(),
+                    declared = mesh.getDeclaredCluster().getShape();
+  MeshParts primes(shape, declared, MeshParts::Primes);
+  if (primes.count() + llvm::count(declared, 1) <= ClusterOp::kMaxRank)
+    return primes;
+  return {shape, declared, MeshParts::WholeAxes};
 }
 
 Resharder::Resharder(MeshContext &mesh)
-    : planner(mesh.getCluster().getShape(),
-              getGrain(mesh.getCluster().getShape())),
-      meshes(mesh.getCluster(), mesh.getSymbols()) {}
+    : planner(getParts(mesh)),
+      meshes(mesh.getDeclaredCluster(), mesh.getSymbols()) {}
 
 double Resharder::getBytes(RankedTensorType type, const Layout *from,
                            const Layout *to) {

@@ -13,12 +13,16 @@ meshir_add_library(MeshRules
   Linalg.cpp
   LinalgBody.cpp
   Localizer.cpp
+  Lookups.cpp
   Loops.cpp
   Matmul.cpp
+  Orders.cpp
   PrintFactors.cpp
   Reads.cpp
   Reshapes.cpp
+  Shifts.cpp
   Slices.cpp
+  Slides.cpp
   Window.cpp
   Writes.cpp
 

@@ -23,9 +23,13 @@ struct ModelsExtension final : DialectExtensionBase {
       attachConstantModels(dialect);
       attachElementwiseModels(dialect);
       attachLinalgModels(dialect);
+      attachLookupModels(dialect);
       attachMatmulModels(dialect);
+      attachOrderModels(dialect);
       attachReadModels(dialect);
       attachReshapeModels(dialect);
+      attachShiftModels(dialect);
+      attachSlideModels(dialect);
       attachWriteModels(dialect);
     }
   }

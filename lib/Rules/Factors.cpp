@@ -24,7 +24,8 @@ std::optional<Partial> mesh::getLookupReduction(Type element) {
     return Partial::BitwiseOr;
   if (element.isSignlessIntOrIndex())
     return Partial::Sum;
-  if (element.isFloat())
+  // Collectives only move floats of 8 bits.
+  if (element.isFloat() && element.getIntOrFloatBitWidth() > 8)
     return Partial::Max;
   return std::nullopt;
 }
@@ -79,6 +80,13 @@ void FactorRule::addLookupFactor(unsigned port, unsigned dim) {
   reductionName = "lookup in a tensor split";
 }
 
+SmallVector<unsigned> FactorRule::getReductionFactors() const {
+  return llvm::filter_to_vector(
+      llvm::seq<unsigned>(factors.size()), [&](unsigned factor) {
+        return factors[factor].kind == Factor::Reduction;
+      });
+}
+
 bool FactorRule::hasStaticShapes() const {
   return llvm::all_of(llvm::seq(getNumPorts()), [&](unsigned port) {
     return getPort(port).type.hasStaticShape();
@@ -108,17 +116,25 @@ void FactorRule::profile(llvm::FoldingSetNodeID &id) const {
     const TensorMap &tensor = getPort(port);
     id.AddPointer(tensor.type.getAsOpaquePointer());
     id.AddInteger(static_cast<int>(tensor.role));
+    id.AddInteger(static_cast<int>(tensor.access));
     id.AddInteger(static_cast<int>(tensor.reduction));
     profileList(id, tensor.pinnedPartial);
     for (const DimMap &dim : tensor.dims) {
       profileList(id, dim.factors);
-      id.AddInteger(dim.scale);
-      id.AddInteger(dim.offset);
-      id.AddInteger(static_cast<int>(dim.order));
+      id.AddBoolean(dim.isPlain());
+      if (!dim.isPlain())
+        profileList(id,
+                    std::array<int64_t, 6>{dim.scale, dim.offset,
+                                           llvm::to_underlying(dim.order),
+                                           dim.halo, dim.stride, dim.divisor});
     }
   }
   for (const auto &set : linearIn)
     profileList(id, set);
   id.AddInteger(llvm::bit_cast<uint64_t>(flops));
   id.AddString(reductionName);
+  if (summary)
+    profileList(id, std::array<uint64_t, 3>{
+                        summary->dim, static_cast<uint64_t>(summary->length),
+                        summary->elementBytes});
 }

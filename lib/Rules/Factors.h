@@ -34,11 +34,26 @@ struct Factor {
 /// elements of the dimension that start at `offset + i * scale`. A dimension
 /// with no factors stays whole.
 struct DimMap {
+  /// Whether the dimension is just its one factor.
+  bool isPlain() const {
+    return factors.size() == 1 && scale == 1 && offset == 0 &&
+           order == Order::Ascending && halo == 0 && stride == 1 &&
+           divisor == 1;
+  }
+
   SmallVector<unsigned, 1> factors;
   int64_t scale = 1;
   int64_t offset = 0;
-  /// Only a table in the body of a linalg op is read in another order.
+
+  // The rest is for operands, and dimensions of one factor.
+
   Order order = Order::Ascending;
+  /// How many more elements a device needs after those of its last index.
+  int64_t halo = 0;
+  /// The distance between the elements that count, from `offset` on.
+  int64_t stride = 1;
+  /// `scale` is a fraction over this. Each device must get whole elements.
+  int64_t divisor = 1;
 };
 
 /// How the factors index one operand or result.
@@ -51,6 +66,9 @@ struct TensorMap {
     ShapeOnly,
   };
 
+  /// Whether the op reads or writes just one slice of an operand, and where.
+  enum Access { All, StaticSlice, DynamicSlice };
+
   explicit TensorMap(RankedTensorType type)
       : type(type), dims(type.getRank()) {}
 
@@ -60,10 +78,20 @@ struct TensorMap {
   RankedTensorType type;
   SmallVector<DimMap, 4> dims;
   Role role = Data;
+  Access access = All;
   /// What combines contributions to a result or an init.
   Partial reduction = Partial::Sum;
   /// Axes along which the program declares the tensor partial.
   AxisList pinnedPartial;
+};
+
+/// What devices tell each other where dimension `dim` of operand 0 is split:
+/// each gathers from the others `length` indices in place of their shards.
+struct Summary {
+  unsigned dim;
+  int64_t length;
+  /// For each element, of all the tensors that are gathered.
+  uint64_t elementBytes;
 };
 
 struct FactorRule {
@@ -83,6 +111,7 @@ struct FactorRule {
   void addLookupFactor(unsigned port, unsigned dim);
 
   bool hasStaticShapes() const;
+  SmallVector<unsigned> getReductionFactors() const;
 
   /// Operands and then results are numbered together, as ports.
   unsigned getNumPorts() const { return operands.size() + results.size(); }
@@ -107,6 +136,7 @@ struct FactorRule {
   /// The arithmetic of a contraction, which devices must not repeat. If it is
   /// 0, it is taken from `estimateWork`.
   double flops = 0;
+  std::optional<Summary> summary;
   /// What a report calls the op's reduction, unless it is a contraction.
   StringRef reductionName = "reduction";
 };

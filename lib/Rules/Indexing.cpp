@@ -29,14 +29,21 @@ Value mesh::buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size) {
                                 last);
 }
 
+Value mesh::buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,
+                             Value indices, ArrayRef<int64_t> indexDims,
+                             RankedTensorType type) {
+  auto follows = llvm::to_vector(llvm::seq(type.getRank()));
+  follows[dim] = -1;
+  return LookupOp::create(b, type, table, indices, ArrayRef(dim), indexDims,
+                          follows, /*fill=*/nullptr);
+}
+
 Value mesh::buildElementwise(
-    ImplicitLocOpBuilder &b, RankedTensorType type, Value input,
-    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, Value)> body) {
-  SmallVector<Value> inputs, dynamicSizes;
-  if (input) {
-    inputs.push_back(input);
-    dynamicSizes = tensor::createDynamicDimValues(b, b.getLoc(), input);
-  }
+    ImplicitLocOpBuilder &b, RankedTensorType type, ValueRange inputs,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, ValueRange)> body) {
+  SmallVector<Value> dynamicSizes;
+  if (!inputs.empty())
+    dynamicSizes = tensor::createDynamicDimValues(b, b.getLoc(), inputs[0]);
   Value init = tensor::EmptyOp::create(b, type, dynamicSizes);
   SmallVector<AffineMap> maps(inputs.size() + 1,
                               b.getMultiDimIdentityMap(type.getRank()));
@@ -51,8 +58,8 @@ Value mesh::buildElementwise(
         SmallVector<Value> indices;
         for (int64_t dim : llvm::seq(type.getRank()))
           indices.push_back(linalg::IndexOp::create(inner, dim));
-        linalg::YieldOp::create(
-            inner, body(inner, indices, input ? arguments.front() : Value()));
+        linalg::YieldOp::create(inner,
+                                body(inner, indices, arguments.drop_back()));
       });
   return b.insert(generic)->getResult(0);
 }

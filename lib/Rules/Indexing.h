@@ -17,10 +17,16 @@ Value buildInRange(ImplicitLocOpBuilder &b, Value index, int64_t size);
 Value buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size);
 
 /// Builds a tensor like `type` whose elements `body` makes from their indices
-/// and from the element of `input`, which may be null.
+/// and from the elements of `inputs`. Dynamic sizes are those of the first.
 Value buildElementwise(
-    ImplicitLocOpBuilder &b, RankedTensorType type, Value input,
-    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, Value)> body);
+    ImplicitLocOpBuilder &b, RankedTensorType type, ValueRange inputs,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange, ValueRange)> body);
+
+/// Builds a lookup along dimension `dim` of `table`, whose other dimensions the
+/// result keeps. `indices` runs along the result's `indexDims`.
+Value buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,
+                       Value indices, ArrayRef<int64_t> indexDims,
+                       RankedTensorType type);
 
 /// Turns the global `indices` into those of the shard of operand `port`, in the
 /// dimensions that a lookup splits. Returns whether this device has the

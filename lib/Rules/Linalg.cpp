@@ -164,10 +164,45 @@ struct SoftmaxModel final : RuleModel<SoftmaxModel, linalg::SoftmaxOp> {
   }
 };
 
+/// Whole tiles can go to different devices.
+template <typename Op>
+struct PackingModel final : RuleModel<PackingModel<Op>, Op> {
+  bool hasFactorRule(Operation *op) const {
+    return cast<Op>(op).hasPureTensorSemantics();
+  }
+
+  void populateFactorRule(Operation *operation, FactorRule &rule) const {
+    auto op = cast<Op>(operation);
+    if (!rule.hasStaticShapes() || !op.getInnerTiles().empty())
+      return;
+    constexpr bool kPacks = std::is_same_v<Op, linalg::PackOp>;
+    TensorMap &plain = rule.operands[!kPacks], &tiled = rule.operands[kPacks];
+    SmallVector<int64_t> tiles(plain.dims.size(), 1);
+    for (auto [dim, tile] :
+         llvm::zip_equal(op.getInnerDimsPos(), op.getStaticInnerTiles()))
+      tiles[dim] = tile;
+    for (int64_t outer : llvm::seq(plain.type.getRank())) {
+      int64_t dim =
+          op.getOuterDimsPerm().empty() ? outer : op.getOuterDimsPerm()[outer];
+      int64_t count = tiled.type.getDimSize(outer);
+      if (count * tiles[dim] != plain.type.getDimSize(dim))
+        continue;
+      unsigned factor = rule.addFactor(count);
+      // The destination is made anew, and need not be cut to match.
+      rule.factors[factor].evenOnly = !kPacks && tiles[dim] != 1;
+      tiled.dims[outer].factors = {factor};
+      plain.dims[dim] = {{factor}, tiles[dim]};
+    }
+    rule.operands[1].role = TensorMap::ShapeOnly;
+    rule.results[0].dims = rule.operands[1].dims;
+  }
+};
+
 } // namespace
 
 void mesh::attachLinalgModels(Dialect *dialect) {
-  attachModels<SoftmaxModel>(dialect);
+  attachModels<PackingModel<linalg::PackOp>, PackingModel<linalg::UnPackOp>,
+               SoftmaxModel>(dialect);
   attachModelWhere<StructuredModel>(dialect, [](OperationName op) {
     return op.hasInterface<linalg::LinalgOp>();
   });

@@ -19,10 +19,15 @@ int64_t Localizer::getLength(unsigned factor) const {
                       mesh.getNumDevices(factorAxes[factor]));
 }
 
+Value Localizer::getPosition(unsigned factor) {
+  return communicator.getPosition(builder, builder.getLoc(),
+                                  factorAxes[factor]);
+}
+
 Value Localizer::getStart(unsigned factor) {
   if (!starts[factor])
     starts[factor] = builder.createOrFold<arith::MulIOp>(
-        communicator.getPosition(builder, builder.getLoc(), factorAxes[factor]),
+        getPosition(factor),
         arith::ConstantIndexOp::create(builder, getLength(factor)));
   return starts[factor];
 }
@@ -75,23 +80,65 @@ Value Localizer::mask(Value operand, unsigned port, ArrayRef<unsigned> factors,
   Value filler = arith::ConstantOp::create(builder, fill);
   return buildElementwise(
       builder, type, operand,
-      [&](ImplicitLocOpBuilder &b, ValueRange indices, Value element) {
+      [&](ImplicitLocOpBuilder &b, ValueRange indices, ValueRange elements) {
         Value inBounds;
         for (auto [dim, factor] : padded)
           inBounds = buildAnd(b, inBounds, isInBounds(b, factor, indices[dim]));
-        return arith::SelectOp::create(b, inBounds, element, filler);
+        return arith::SelectOp::create(b, inBounds, elements[0], filler);
       });
 }
 
-void Localizer::maskContraction() {
-  auto reductions = llvm::filter_to_vector(
-      llvm::seq<unsigned>(rule.factors.size()), [&](unsigned factor) {
-        return rule.factors[factor].kind == Factor::Reduction;
+Value Localizer::maskOutside(Value operand, unsigned port,
+                             ArrayRef<unsigned> dims, TypedAttr fill) {
+  const TensorMap &tensor = rule.getPort(port);
+  // The global index of the window's first element, by dimension.
+  SmallVector<std::pair<unsigned, Value>> firsts;
+  for (unsigned dim : dims) {
+    std::optional<unsigned> factor = getSplitFactor(port, dim);
+    if (!factor)
+      continue;
+    Rechunk rechunk = getWindow(rule, factorAxes, mesh, port, dim).rechunk;
+    Value first = arith::MulIOp::create(
+        builder, getPosition(*factor),
+        arith::ConstantIndexOp::create(builder, rechunk.getStep()));
+    firsts.emplace_back(
+        dim, arith::AddIOp::create(
+                 builder, first,
+                 arith::ConstantIndexOp::create(builder, rechunk.offset)));
+  }
+  if (firsts.empty())
+    return operand;
+
+  Value filler = arith::ConstantOp::create(builder, fill);
+  return buildElementwise(
+      builder, cast<RankedTensorType>(operand.getType()), operand,
+      [&](ImplicitLocOpBuilder &b, ValueRange indices, ValueRange elements) {
+        Value isInside;
+        for (auto [dim, first] : firsts)
+          isInside = buildAnd(
+              b, isInside,
+              buildInRange(b, arith::AddIOp::create(b, indices[dim], first),
+                           tensor.type.getDimSize(dim)));
+        return arith::SelectOp::create(b, isInside, elements[0], filler);
       });
+}
+
+Value Localizer::gather(Value part, unsigned dim, unsigned factor,
+                        StringRef reason) {
+  SmallVector<int64_t> shape(cast<ShapedType>(part.getType()).getShape());
+  shape[dim] *= mesh.getNumDevices(factorAxes[factor]);
+  Layout whole = Layout::replicated(shape.size()), split = whole;
+  split.split[dim] = factorAxes[factor];
+  return communicator.reshard(builder, builder.getLoc(), part, shape, split,
+                              whole, reason);
+}
+
+void Localizer::maskContraction() {
   for (unsigned port : {0, 1}) {
     Type element = rule.operands[port].type.getElementType();
-    op->setOperand(port, mask(op->getOperand(port), port, reductions,
-                              builder.getZeroAttr(element)));
+    op->setOperand(port,
+                   mask(op->getOperand(port), port, rule.getReductionFactors(),
+                        builder.getZeroAttr(element)));
   }
 }
 

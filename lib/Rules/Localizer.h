@@ -24,7 +24,9 @@ public:
   bool isSplit(unsigned factor) const { return !factorAxes[factor].empty(); }
   bool isPadded(unsigned factor) const;
   int64_t getLength(unsigned factor) const;
-  /// Builds the first index of the range, before the op.
+  /// Builds which of the ranges this device has, and its first index, before
+  /// the op.
+  Value getPosition(unsigned factor);
   Value getStart(unsigned factor);
 
   /// Returns the one factor of a dimension, if it is split.
@@ -42,9 +44,18 @@ public:
   Value mask(Value operand, unsigned port, ArrayRef<unsigned> factors,
              TypedAttr fill);
 
+  /// Overwrites with `fill` whatever lies beyond the ends of the whole operand,
+  /// in those of `dims` that are split.
+  Value maskOutside(Value operand, unsigned port, ArrayRef<unsigned> dims,
+                    TypedAttr fill);
+
   /// Zeroes the padding that operands 0 and 1 of a contraction would add to its
   /// sums. It takes both, since zero times NaN is NaN.
   void maskContraction();
+
+  /// Joins along `dim` what the devices that split `factor` each hold as
+  /// `part`.
+  Value gather(Value part, unsigned dim, unsigned factor, StringRef reason);
 
   /// Combines the devices' contributions to a scalar.
   Value reduceScalar(Value scalar, Partial kind, StringRef reason);

@@ -51,9 +51,13 @@ void attachCollectiveModels(Dialect *dialect);
 void attachConstantModels(Dialect *dialect);
 void attachElementwiseModels(Dialect *dialect);
 void attachLinalgModels(Dialect *dialect);
+void attachLookupModels(Dialect *dialect);
 void attachMatmulModels(Dialect *dialect);
+void attachOrderModels(Dialect *dialect);
 void attachReadModels(Dialect *dialect);
 void attachReshapeModels(Dialect *dialect);
+void attachShiftModels(Dialect *dialect);
+void attachSlideModels(Dialect *dialect);
 void attachWriteModels(Dialect *dialect);
 
 } // namespace mlir::mesh

@@ -18,11 +18,15 @@ static void printDim(raw_ostream &os, const DimMap &dim) {
     return (void)(os << '*');
   if (dim.order != Order::Ascending)
     os << (dim.order == Order::Descending ? "-" : "cyclic ");
-  if (dim.scale != 1)
-    os << dim.scale;
+  if (dim.scale * dim.stride != 1)
+    os << dim.scale * dim.stride;
   os << llvm::join(llvm::map_range(dim.factors, getName), "");
+  if (dim.divisor != 1)
+    os << '/' << dim.divisor;
   if (dim.offset != 0)
     os << (dim.offset > 0 ? "+" : "") << dim.offset;
+  if (dim.halo != 0)
+    os << " halo " << dim.halo;
 }
 
 static void printTensor(raw_ostream &os, const TensorMap &tensor) {
@@ -65,6 +69,8 @@ void FactorRule::print(raw_ostream &os) const {
     llvm::interleaveComma(set, os);
     os << '}';
   }
+  if (summary)
+    os << "; gathers " << summary->length << " of dimension " << summary->dim;
   if (flops != 0)
     os << "; " << llvm::format("%.0f", flops) << " flops";
 }

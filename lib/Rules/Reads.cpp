@@ -37,17 +37,15 @@ struct ExtractSliceModel final
   void populateFactorRule(Operation *operation, FactorRule &rule) const {
     auto op = cast<tensor::ExtractSliceOp>(operation);
     TensorMap &source = rule.operands[0];
+    source.access = getAccess(op);
     forEachSlicedDim(op, rule.results[0], [&](unsigned dim, DimMap *placed) {
       if (source.type.isDynamicDim(dim))
         return;
       int64_t size = op.getStaticSize(dim);
       if (placed && (size > 1 || source.type.getDimSize(dim) == 1)) {
         placed->factors = {rule.addFactor(size)};
-        // The part of the offset that is below a stride stays in the local
-        // slice.
-        int64_t stride = size > 1 ? op.getStaticStride(dim) : 1;
-        source.dims[dim] = {placed->factors, stride,
-                            op.getStaticOffset(dim) / stride * stride};
+        source.dims[dim] = {placed->factors, 1, op.getStaticOffset(dim)};
+        source.dims[dim].stride = size > 1 ? op.getStaticStride(dim) : 1;
       } else if (rule.hasStaticShapes()) {
         rule.addLookupFactor(0, dim);
       }
@@ -71,8 +69,8 @@ struct ExtractSliceModel final
       if (factor && rule.factors[*factor].kind == Factor::Reduction) {
         lookedUp.set(dim);
       } else if (factor) {
-        offsets[dim] = b.getIndexAttr(op.getStaticOffset(dim) -
-                                      rule.operands[0].dims[dim].offset);
+        offsets[dim] = b.getIndexAttr(0);
+        strides[dim] = b.getIndexAttr(1);
         sizes[dim] = b.getIndexAttr(local.getLength(*factor));
       }
     }
@@ -82,7 +80,7 @@ struct ExtractSliceModel final
                                              sizes, strides)};
 
     Value found = buildElementwise(
-        b, type, nullptr, [&](ImplicitLocOpBuilder &b, ValueRange at, Value) {
+        b, type, {}, [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
           SmallVector<Value> indices, sought(offsets.size());
           for (unsigned dim : llvm::seq(offsets.size())) {
             Value index = toValue(b, offsets[dim]);

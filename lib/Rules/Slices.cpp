@@ -8,6 +8,11 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
+TensorMap::Access mesh::getAccess(OffsetSizeAndStrideOpInterface op) {
+  return op.getOffsets().empty() ? TensorMap::StaticSlice
+                                 : TensorMap::DynamicSlice;
+}
+
 llvm::SmallBitVector mesh::getDroppedDims(ArrayRef<int64_t> sizes,
                                           RankedTensorType slice) {
   llvm::SmallBitVector dropped(sizes.size());

@@ -11,6 +11,8 @@
 
 namespace mlir::mesh {
 
+TensorMap::Access getAccess(OffsetSizeAndStrideOpInterface op);
+
 /// Returns the dimensions that a slice of these `sizes` lacks in its type.
 llvm::SmallBitVector getDroppedDims(ArrayRef<int64_t> sizes,
                                     RankedTensorType slice);

@@ -17,16 +17,24 @@ Window mesh::getWindow(const FactorRule &rule, ArrayRef<AxisList> factorAxes,
   for (unsigned factor : map.factors)
     window.length *= getShardSize(rule.factors[factor].size,
                                   mesh.getNumDevices(factorAxes[factor]));
+  window.length = window.length / map.divisor + map.halo;
   int64_t devices = mesh.getNumDevices(window.axes);
+  int64_t shard = getShardSize(size, devices);
+  // The elements of all windows, without the padding where that comes last.
   bool isMirrored = map.order == Order::Descending;
-  int64_t span = map.factors.size() == 1 && map.scale == 1 && !isMirrored
-                     ? rule.factors[map.factors[0]].size
-                     : window.length * devices;
-  auto [from, to] =
-      rule.isResult(port) ? std::pair(span, size) : std::pair(size, span);
-  // Mirrored, the padding comes first.
-  window.rechunk = Rechunk::between(
-      devices, from, to, isMirrored ? size - span : map.offset, map.order);
+  int64_t span =
+      map.factors.size() == 1 && !isMirrored
+          ? llvm::divideCeilSigned(
+                rule.factors[map.factors[0]].size * map.scale, map.divisor) +
+                map.halo
+          : window.length * devices;
+  if (rule.isResult(port))
+    window.rechunk = {devices, span, window.length, size, shard};
+  else
+    window.rechunk = {
+        devices,   size,          shard,
+        span,      window.length, isMirrored ? size - span : map.offset,
+        map.order, map.halo,      map.stride};
   return window;
 }
 

@@ -65,8 +65,8 @@ static Value insertPiece(Localizer &local, Value dest, Piece piece) {
     auto old = tensor::ExtractSliceOp::create(b, dest, piece.offsets,
                                               piece.sizes, piece.strides);
     update = buildElementwise(
-        b, old.getType(), old,
-        [&](ImplicitLocOpBuilder &b, ValueRange at, Value element) {
+        b, old.getType(), old.getResult(),
+        [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange elements) {
           Value isInside;
           SmallVector<Value> indices;
           for (auto [dim, overlap] : llvm::enumerate(overlaps)) {
@@ -83,7 +83,7 @@ static Value insertPiece(Localizer &local, Value dest, Piece piece) {
           }
           return arith::SelectOp::create(
               b, isInside, tensor::ExtractOp::create(b, piece.value, indices),
-              element);
+              elements[0]);
         });
   }
   return tensor::InsertSliceOp::create(b, update, dest, piece.offsets,
@@ -131,6 +131,7 @@ struct InsertSliceModel final
   void populateFactorRule(Operation *operation, FactorRule &rule) const {
     auto op = cast<tensor::InsertSliceOp>(operation);
     TensorMap &dest = rule.operands[1];
+    dest.access = getAccess(op);
     forEachSlicedDim(op, rule.operands[0], [&](unsigned dim, DimMap *placed) {
       int64_t size = op.getStaticSize(dim);
       bool isFull = placed && size == dest.type.getDimSize(dim);

@@ -5,11 +5,28 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
+MeshContext::MeshContext(ClusterOp cluster, SymbolTable &symbols,
+                         ClusterOp declared)
+    : cluster(cluster), declared(cluster), symbols(symbols),
+      shape(cluster.getShape()) {
+  if (declared &&
+      translate(FlatSymbolRefAttr::get(declared.getSymNameAttr()),
+                llvm::to_vector(llvm::seq<int16_t>(declared.getRank()))))
+    this->declared = declared;
+}
+
 int64_t MeshContext::getNumDevices(ArrayRef<int16_t> axes) const {
   int64_t devices = 1;
   for (int16_t axis : axes)
     devices *= shape[axis];
   return devices;
+}
+
+int64_t MeshContext::countShards(const Layout &layout) const {
+  int64_t shards = 1;
+  for (const AxisList &axes : layout.split)
+    shards *= getNumDevices(axes);
+  return shards;
 }
 
 bool MeshContext::hasFreeAxis(AxisSet manualAxes) const {

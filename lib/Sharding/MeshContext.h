@@ -14,14 +14,19 @@ namespace mlir::mesh {
 /// the data alike are the same pointer.
 class MeshContext {
 public:
-  MeshContext(ClusterOp cluster, SymbolTable &symbols)
-      : cluster(cluster), symbols(symbols), shape(cluster.getShape()) {}
+  /// The axes of `cluster` may be factors of those of `declared`, the cluster
+  /// that the user wrote, so that layouts can use part of an axis.
+  MeshContext(ClusterOp cluster, SymbolTable &symbols,
+              ClusterOp declared = nullptr);
 
   ClusterOp getCluster() const { return cluster; }
+  ClusterOp getDeclaredCluster() const { return declared; }
   SymbolTable &getSymbols() const { return symbols; }
 
   int64_t getNumDevices(ArrayRef<int16_t> axes) const;
   int64_t getNumDevices() const { return llvm::product_of(shape); }
+  /// Into how many different shards `layout` cuts a tensor.
+  int64_t countShards(const Layout &layout) const;
   /// Whether an axis outside `manualAxes` has several devices.
   bool hasFreeAxis(AxisSet manualAxes) const;
 
@@ -44,7 +49,7 @@ private:
     size_t operator()(const Layout &layout) const { return hash_value(layout); }
   };
 
-  ClusterOp cluster;
+  ClusterOp cluster, declared;
   SymbolTable &symbols;
   ArrayRef<int64_t> shape;
   std::unordered_set<Layout, LayoutHash> layouts;

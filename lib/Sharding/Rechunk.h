@@ -18,35 +18,29 @@ enum class Order : uint8_t {
 };
 
 /// A change in where one dimension is cut over a group of devices. Member p
-/// holds `oldChunk` elements from `p * oldChunk` on, and is to hold `newChunk`
-/// from `p * newChunk + offset` on. Only those below `oldSize` that land below
-/// `newSize` matter.
+/// holds `oldChunk` elements from `p * oldChunk` on. It is to hold `newChunk`
+/// elements of a new dimension from `p * getStep()` on, whose element `i` is
+/// element `offset + i * stride` of the old one. Only those below `oldSize`
+/// that land below `newSize` matter, and the others are unspecified.
 struct Rechunk {
-  /// Both dimensions are cut into shards. Element `i` of the new one is element
-  /// `i + offset` of the old one, or unspecified if there is none.
-  static Rechunk between(int64_t devices, int64_t oldSize, int64_t newSize,
-                         int64_t offset, Order order) {
-    return {devices,
-            oldSize,
-            getShardSize(oldSize, devices),
-            newSize,
-            getShardSize(newSize, devices),
-            offset,
-            order};
-  }
-
   int64_t devices = 1;
   int64_t oldSize = 0, oldChunk = 0;
   int64_t newSize = 0, newChunk = 0;
   int64_t offset = 0;
   Order order = Order::Ascending;
+  /// How far each new chunk reaches into the next.
+  int64_t halo = 0;
+  int64_t stride = 1;
+
+  int64_t getStep() const { return newChunk - halo; }
 
   auto key() const {
     return std::tuple(devices, oldSize, oldChunk, newSize, newChunk, offset,
-                      llvm::to_underlying(order));
+                      llvm::to_underlying(order), halo, stride);
   }
   bool isIdentity() const {
-    return oldChunk == newChunk && offset == 0 && order == Order::Ascending;
+    return oldChunk == newChunk && offset == 0 && order == Order::Ascending &&
+           halo == 0 && stride == 1;
   }
 };
 

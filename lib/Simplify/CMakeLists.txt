@@ -1,5 +1,6 @@
 meshir_add_library(MeshSimplify
   CollectivePatterns.cpp
+  CombineCollectives.cpp
   KeepAsWritten.cpp
   LowerProcessIndex.cpp
   MergeEqualOps.cpp
@@ -11,6 +12,7 @@ meshir_add_library(MeshSimplify
   PASSES
   LINK_LIBS
   MeshManual
+  MeshCost
   MeshDialect
   MLIRAffineDialect
   MLIRLinalgDialect

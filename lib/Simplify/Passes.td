@@ -36,7 +36,11 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     reductions changes the order of a floating-point sum. A function that loses
     its last collective gets `mesh.per_device`, and so stays per-device.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
+  let options = [
+    Option<"combine", "combine", "bool", "false",
+           "Also make one collective of small, independent ones, as `--mesh-spmd` does">
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect"];
 }
 

@@ -1,8 +1,10 @@
 #include "dialect/mesh/PerDevice.h"
+#include "lib/Simplify/CombineCollectives.h"
 #include "lib/Simplify/MergeEqualOps.h"
 #include "lib/Simplify/Passes.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -69,10 +71,14 @@ static SmallVector<Operation *> takeRoots(ModuleOp module) {
 namespace {
 
 struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     ManualCode manualCode(module);
-    FrozenRewritePatternSet patterns = getPatterns(manualCode);
+    bool receives = module.walk([](RecvOp) { return WalkResult::interrupt(); })
+                        .wasInterrupted();
+    FrozenRewritePatternSet patterns = getPatterns(manualCode, receives);
     DenseMap<Operation *, Attribute> meshes = getImplicitMeshes(module);
 
     GreedyRewriteConfig config;
@@ -85,6 +91,8 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
       mergeEqualOps(root);
       if (mergeEqualCollectives(root))
         (void)applyPatternsGreedily(root, patterns, config);
+      if (combine && !receives)
+        combineSmallCollectives(root);
     }
 
     if (meshes.empty())
@@ -95,15 +103,13 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
         function->setAttr(kPerDeviceAttrName, mesh);
   }
 
-  RewritePatternSet getPatterns(const ManualCode &manualCode) {
+  RewritePatternSet getPatterns(const ManualCode &manualCode, bool receives) {
     RewritePatternSet patterns(&getContext());
     if (auto *dialect = getContext().getLoadedDialect<MeshDialect>())
       dialect->getCanonicalizationPatterns(patterns);
     populateCancellationPatterns(patterns);
     populateUnitDimPatterns(patterns);
-    WalkResult receives =
-        getOperation().walk([](RecvOp) { return WalkResult::interrupt(); });
-    if (!receives.wasInterrupted()) {
+    if (!receives) {
       populateMergePatterns(patterns);
       populateReductionPatterns(patterns, manualCode);
     }
