@@ -46,6 +46,7 @@ meshir_add_library(MeshCodegen
   PASSES
   LINK_LIBS
   MeshDialect
+  MeshExpand
   MeshMatmul
   MeshRuntime
   MLIRAffineToStandard

@@ -7,6 +7,7 @@ meshir_add_library(MeshPipelines
   MeshManual
   MeshBindShape
   MeshCodegen
+  MeshExpand
   MeshMatmul
   MeshPartition
   MeshPropagation

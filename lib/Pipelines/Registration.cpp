@@ -3,6 +3,7 @@
 #include "dialect/mesh/MeshDialect.h"
 #include "lib/BindShape/Passes.h"
 #include "lib/Codegen/Passes.h"
+#include "lib/Expand/Passes.h"
 #include "lib/Graph/Passes.h"
 #include "lib/Manual/ManualTypes.h"
 #include "lib/Manual/Passes.h"
@@ -56,6 +57,7 @@ void mesh::registerPasses() {
     registerMeshPartitionPasses();
     registerMeshSimplifyPasses();
     registerMeshMatmulPasses();
+    registerMeshExpandPasses();
     registerMeshCodegenPasses();
     registerSpmdPass();
   });

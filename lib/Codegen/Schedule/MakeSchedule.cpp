@@ -4,8 +4,10 @@
 
 #include "lib/Codegen/Schedule/ModuleScheduler.h"
 #include "lib/Codegen/Schedule/Prepare.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
@@ -16,7 +18,8 @@ FailureOr<Schedule> codegen::makeSchedule(ModuleOp module,
                                           ArrayRef<StringRef> entries,
                                           const Target &target) {
   module.getContext()
-      ->loadDialect<arith::ArithDialect, math::MathDialect, scf::SCFDialect,
+      ->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
+                    math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
                     ub::UBDialect>();
   if (failed(prepare(module)))
     return failure();

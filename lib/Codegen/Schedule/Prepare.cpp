@@ -4,6 +4,7 @@
 
 #include "dialect/mesh/Checks.h"
 #include "lib/Codegen/Formula/Elements.h"
+#include "lib/Expand/ExpandTensorOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -70,6 +71,7 @@ LogicalResult codegen::prepare(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   if (failed(liftBranches(module, rewriter)))
     return failure();
+  expandTensorOps(module);
   module.walk([&](Operation *op) { decompose(op, rewriter); });
   SmallVector<Operation *> affineOps;
   module.walk([&](Operation *op) {
