@@ -14,6 +14,8 @@ Value PlanEmitter::rechunk(Value shard, int64_t dim, ArrayRef<Part> group,
                            const Rechunk &rechunk) {
   if (rechunk.isIdentity())
     return shard;
+  if (llvm::is_contained(getShapeOf(shard), 0))
+    return getFilled(shard, getShapeWith(shard, dim, rechunk.newChunk), {});
   if (rechunk.devices == 1)
     return getWindow(shard, dim, rechunk.offset, rechunk.newChunk);
   if (std::optional<RechunkPlan> plan = planRechunk(rechunk))

@@ -87,6 +87,8 @@ namespace {
 struct ScanModel final : RuleModel<ScanModel, ScanOp> {
   void populateFactorRule(Operation *operation, FactorRule &rule) const {
     auto op = cast<ScanOp>(operation);
+    if (op.getType().getNumElements() == 0)
+      return;
     rule.shareAllDims();
     rule.summary = {static_cast<unsigned>(op.getDim()), 1,
                     getElementBytes(op.getType().getElementType())};

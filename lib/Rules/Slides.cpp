@@ -191,10 +191,10 @@ struct WindowGradientModel final
     : RuleModel<WindowGradientModel, WindowGradientOp> {
   void populateFactorRule(Operation *op, FactorRule &rule) const {
     TensorMap &input = rule.operands[0], &gradient = rule.operands[1];
+    if (input.type.getNumElements() == 0 || gradient.type.getNumElements() == 0)
+      return;
     for (auto [dim, slide] :
          llvm::enumerate(cast<WindowGradientOp>(op).getSlides())) {
-      if (gradient.type.getDimSize(dim) == 0)
-        continue;
       int64_t stride = slide.stride, span = std::max(slide.size, stride);
       unsigned factor = rule.addFactor(
           llvm::divideCeilSigned(input.type.getDimSize(dim), stride));

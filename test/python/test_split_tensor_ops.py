@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tensor_op_cases import CASES
 
 import meshir as mi
 from meshir._runtime.blocks import _poisoned_padding
 from meshir.mlir import ir
 from random_programs import deal_axes
+from tensor_op_cases import CASES
 
 MESHES = [(3,), (2,), (4,), (2, 3), (3, 1), (2, 2, 2)]
 EXAMPLES = int(os.environ.get("MESHIR_EXAMPLES", 100))
@@ -63,6 +63,25 @@ def test_matches_numpy(name, data):
         program = program.run_passes("mesh-partition")
     with _poisoned_padding("max"):
         case.check(program.compile()(*case.inputs))
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "mesh.roll %a shifts = [2, 0] : {0}",
+        "mesh.scan %a dim = 0 reduction = <sum> : {0}",
+        "mesh.window_gradient %a, %a reduction = <max> window = [1, 1] : ({0}, {0}) -> {0}",
+    ],
+)
+def test_an_empty_tensor_may_be_split(op):
+    type = "tensor<7x0xf32>"
+    program = mi.Program.parse(f"""
+        mesh.cluster @m(shape = 3)
+        func.func @main(%a: {type} {{mesh.sharding = #mesh.shard<@m, [[0]]>}}) -> {type} {{
+          %0 = {op.format(type)}
+          return %0 : {type}
+        }}""")
+    assert program.compile()(np.ones((7, 0), np.float32)).shape == (7, 0)
 
 
 @settings(max_examples=EXAMPLES)
