@@ -13,9 +13,20 @@ using namespace mlir::mesh;
 
 /// Bounds the time. Most programs settle in two or three rounds.
 static constexpr unsigned kMaxRounds = 12;
-/// A node's room for candidates, by the end of each way to find them. An edge
-/// takes the square of it in time, and agreements must not crowd out moves.
-static constexpr unsigned kRoomForAgreements = 16, kRoom = 40;
+namespace {
+/// How widely a round looks.
+struct Reach {
+  /// A node's room for candidates, by the end of each way to find them. An edge
+  /// takes the square of it in time, and agreements must not crowd out moves.
+  unsigned roomForAgreements, room;
+  /// The round takes up one in so many disputes.
+  unsigned numTurns;
+};
+} // namespace
+
+static constexpr Reach kWide{16, 40, 1};
+/// For when the disputes crowd each other's candidates out: they take turns.
+static constexpr Reach kNarrow{6, 12, 6};
 
 static bool isEdge(const Use &use) {
   return !use.isFree() && use.tensor->producer != use.user;
@@ -33,8 +44,9 @@ namespace {
 
 class SearchRound {
 public:
-  explicit SearchRound(Graph &graph)
-      : graph(graph), candidates(graph.nodes.size()) {
+  SearchRound(Graph &graph, Reach reach, unsigned turn = 0)
+      : graph(graph), reach(reach), turn(turn), room(reach.roomForAgreements),
+        candidates(graph.nodes.size()) {
     for (Node &node : graph.nodes)
       candidates[node.index] = {node.strategy};
   }
@@ -43,10 +55,16 @@ public:
   bool run() {
     offerAgreements();
     spread();
-    room = kRoom;
+    room = reach.room;
     offerMoves();
     spread();
     return pickBest();
+  }
+
+  bool wasCrowded() const {
+    return llvm::any_of(candidates, [&](const auto &known) {
+      return known.size() == reach.room;
+    });
   }
 
 private:
@@ -60,7 +78,8 @@ private:
   bool pickBest();
 
   Graph &graph;
-  unsigned room = kRoomForAgreements;
+  Reach reach;
+  unsigned turn, room;
   /// For each node; the first is the strategy that it has.
   std::vector<SmallVector<const Strategy *, 1>> candidates;
   std::deque<std::pair<Node *, const Strategy *>> fresh;
@@ -90,9 +109,10 @@ void SearchRound::offer(Node *node, unsigned port, const Layout *layout) {
 
 /// Lets each end of an edge that moves data take the layout of the other.
 void SearchRound::offerAgreements() {
+  unsigned disputes = 0;
   for (Use &use : graph.uses) {
     const Layout *from = use.tensor->getLayout(), *to = use.getLayout();
-    if (!isEdge(use) || from == to)
+    if (!isEdge(use) || from == to || disputes++ % reach.numTurns != turn)
       continue;
     offer(use.user, use.port, from);
     offer(use.tensor->producer, use.tensor->port, to);
@@ -158,7 +178,8 @@ void SearchRound::offerMoves() {
       disputed[node.index] |= node.workAxes & ~split;
     if (node.strategy->bytes != 0)
       disputed[node.index] |= split;
-    if (disputed[node.index] && node.kind != Node::Constant)
+    if (disputed[node.index] && node.kind != Node::Constant &&
+        node.index % reach.numTurns == turn)
       offerMoves(&node, disputed[node.index]);
   }
 }
@@ -222,11 +243,18 @@ static double getTotalCost(Graph &graph) {
 double mesh::improveGlobally(Graph &graph) {
   graph.addHubs();
   double cost = getTotalCost(graph);
-  for (unsigned round = 0; round < kMaxRounds && SearchRound(graph).run();
-       ++round) {
-    double previous = std::exchange(cost, getTotalCost(graph));
+  bool wasCrowded = false;
+  for (unsigned count = 0; count < kMaxRounds; ++count) {
+    SearchRound round(graph, kWide);
+    bool changed = round.run();
+    wasCrowded = round.wasCrowded();
+    double previous = std::exchange(cost, changed ? getTotalCost(graph) : cost);
     if (cost >= previous)
       break;
   }
-  return cost;
+  if (!wasCrowded)
+    return cost;
+  for (unsigned turn : llvm::seq(kNarrow.numTurns))
+    SearchRound(graph, kNarrow, turn).run();
+  return getTotalCost(graph);
 }
