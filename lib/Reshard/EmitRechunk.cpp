@@ -2,7 +2,6 @@
 
 #include "lib/Reshard/PlanEmitter.h"
 
-#include "lib/Rules/Indexing.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -65,23 +64,17 @@ Value PlanEmitter::lookUp(ArrayRef<int64_t> table, Value position) {
 Value PlanEmitter::remap(Value pool, int64_t dim, int64_t length,
                          IndexMap map) {
   ImplicitLocOpBuilder b(loc, builder);
-  auto type = cast<RankedTensorType>(pool.getType());
-  type = type.clone(getShapeWith(pool, dim, length));
+  if (ShapedType::isStaticShape(getShapeOf(pool)))
+    return buildRemap(b, pool, dim, length, map);
   // A lookup needs static sizes.
-  if (!type.hasStaticShape())
-    return buildElementwise(
-        b, type, getFilled(pool, type.getShape(), {}),
-        [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
-          SmallVector<Value> indices(at);
-          indices[dim] = map(b, at[dim]);
-          return tensor::ExtractOp::create(b, pool, indices);
-        });
-  Value indices = buildElementwise(
-      b, RankedTensorType::get(length, b.getI64Type()), {},
+  Value sized = getFilled(pool, getShapeWith(pool, dim, length), {});
+  return buildElementwise(
+      b, cast<RankedTensorType>(sized.getType()), sized,
       [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
-        return arith::IndexCastOp::create(b, b.getI64Type(), map(b, at[0]));
+        SmallVector<Value> indices(at);
+        indices[dim] = map(b, at[dim]);
+        return tensor::ExtractOp::create(b, pool, indices);
       });
-  return buildLookupAlong(b, pool, dim, indices, dim, type);
 }
 
 /// The old index of element `index` of a member's new chunk. Padding gets any

@@ -4,6 +4,7 @@
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Reshard/FactoredMeshes.h"
 #include "lib/Reshard/Plan.h"
+#include "lib/Rules/Indexing.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::mesh {
@@ -58,8 +59,7 @@ private:
   // In EmitRechunk.cpp.
   Value getWindow(Value value, int64_t dim, int64_t start, int64_t length);
   Value lookUp(ArrayRef<int64_t> table, Value position);
-  /// `length` indices of a dimension of `pool`, each from where `map` says.
-  using IndexMap = function_ref<Value(ImplicitLocOpBuilder &, Value)>;
+  /// As `buildRemap`, for dynamic sizes too.
   Value remap(Value pool, int64_t dim, int64_t length, IndexMap map);
   Value pickStrided(Value shard, int64_t dim, const Rechunk &rechunk,
                     Value position);

@@ -31,11 +31,24 @@ Value mesh::buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size) {
 
 Value mesh::buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,
                              Value indices, ArrayRef<int64_t> indexDims,
-                             RankedTensorType type) {
+                             RankedTensorType type, TypedAttr fill) {
   auto follows = llvm::to_vector(llvm::seq(type.getRank()));
   follows[dim] = -1;
   return LookupOp::create(b, type, table, indices, ArrayRef(dim), indexDims,
-                          follows, /*fill=*/nullptr);
+                          follows, fill);
+}
+
+Value mesh::buildRemap(ImplicitLocOpBuilder &b, Value table, int64_t dim,
+                       int64_t length, IndexMap map, TypedAttr fill) {
+  auto type = cast<RankedTensorType>(table.getType());
+  SmallVector<int64_t> shape(type.getShape());
+  shape[dim] = length;
+  Value indices = buildElementwise(
+      b, RankedTensorType::get(length, b.getI64Type()), {},
+      [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
+        return arith::IndexCastOp::create(b, b.getI64Type(), map(b, at[0]));
+      });
+  return buildLookupAlong(b, table, dim, indices, dim, type.clone(shape), fill);
 }
 
 Value mesh::buildElementwise(

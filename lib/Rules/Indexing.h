@@ -26,7 +26,13 @@ Value buildElementwise(
 /// result keeps. `indices` runs along the result's `indexDims`.
 Value buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,
                        Value indices, ArrayRef<int64_t> indexDims,
-                       RankedTensorType type);
+                       RankedTensorType type, TypedAttr fill = {});
+
+/// Builds `length` indices of dimension `dim` of `table`, each from where `map`
+/// says. One that is out of range gives `fill`, or without it anything.
+using IndexMap = function_ref<Value(ImplicitLocOpBuilder &, Value)>;
+Value buildRemap(ImplicitLocOpBuilder &b, Value table, int64_t dim,
+                 int64_t length, IndexMap map, TypedAttr fill = {});
 
 /// Turns the global `indices` into those of the shard of operand `port`, in the
 /// dimensions that a lookup splits. Returns whether this device has the

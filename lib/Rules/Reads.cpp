@@ -1,5 +1,6 @@
 // Ops that read part of a tensor.
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Rules/Indexing.h"
 #include "lib/Rules/Models.h"
 #include "lib/Rules/Slices.h"
@@ -57,52 +58,34 @@ struct ExtractSliceModel final
     auto op = cast<tensor::ExtractSliceOp>(operation);
     checkBounds(local, 0, op);
     const FactorRule &rule = local.getRule();
-    llvm::SmallBitVector dropped =
-        getDroppedDims(op.getStaticSizes(), rule.results[0].type);
     SmallVector<OpFoldResult> offsets = op.getMixedOffsets(),
                               sizes = op.getMixedSizes(),
                               strides = op.getMixedStrides();
     ImplicitLocOpBuilder &b = local.builder;
-    llvm::SmallBitVector lookedUp(offsets.size());
+    Value source = op.getSource();
     for (unsigned dim : llvm::seq(offsets.size())) {
       std::optional<unsigned> factor = local.getSplitFactor(0, dim);
-      if (factor && rule.factors[*factor].kind == Factor::Reduction) {
-        lookedUp.set(dim);
-      } else if (factor) {
-        offsets[dim] = b.getIndexAttr(0);
-        strides[dim] = b.getIndexAttr(1);
+      if (!factor)
+        continue;
+      if (rule.factors[*factor].kind == Factor::Reduction) {
+        Value first = arith::SubIOp::create(b, toValue(b, offsets[dim]),
+                                            local.getStart(*factor));
+        Value stride = toValue(b, strides[dim]);
+        auto locate = [&](ImplicitLocOpBuilder &b, Value index) {
+          return b.createOrFold<arith::AddIOp>(
+              b.createOrFold<arith::MulIOp>(index, stride), first);
+        };
+        source = buildRemap(b, source, dim, op.getStaticSize(dim), locate,
+                            getIdentity(rule.results[0].reduction,
+                                        op.getType().getElementType()));
+      } else {
         sizes[dim] = b.getIndexAttr(local.getLength(*factor));
       }
+      offsets[dim] = b.getIndexAttr(0);
+      strides[dim] = b.getIndexAttr(1);
     }
-    RankedTensorType type = local.getLocalType(1);
-    if (lookedUp.none())
-      return {tensor::ExtractSliceOp::create(b, type, op.getSource(), offsets,
-                                             sizes, strides)};
-
-    Value found = buildElementwise(
-        b, type, {}, [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange) {
-          SmallVector<Value> indices, sought(offsets.size());
-          for (unsigned dim : llvm::seq(offsets.size())) {
-            Value index = toValue(b, offsets[dim]);
-            if (!dropped.test(dim)) {
-              index = b.createOrFold<arith::AddIOp>(
-                  b.createOrFold<arith::MulIOp>(at.front(),
-                                                toValue(b, strides[dim])),
-                  index);
-              at = at.drop_front();
-            }
-            indices.push_back(index);
-            if (lookedUp.test(dim))
-              sought[dim] = index;
-          }
-          Value isOwned = localizeLookup(b, local, 0, sought);
-          for (unsigned dim : lookedUp.set_bits())
-            indices[dim] = sought[dim];
-          return buildContribution(
-              b, isOwned,
-              tensor::ExtractOp::create(b, op.getSource(), indices));
-        });
-    return {found};
+    return {tensor::ExtractSliceOp::create(b, local.getLocalType(1), source,
+                                           offsets, sizes, strides)};
   }
 };
 

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -29,6 +30,30 @@ struct Overlap {
   bool isAligned;
 };
 } // namespace
+
+static Value restoreDroppedDims(ImplicitLocOpBuilder &b, Value slice,
+                                const llvm::SmallBitVector &dropped) {
+  if (dropped.none())
+    return slice;
+  auto type = cast<RankedTensorType>(slice.getType());
+  SmallVector<int64_t> shape(type.getShape());
+  for (unsigned dim : dropped.set_bits())
+    shape.insert(shape.begin() + dim, 1);
+  return tensor::ExpandShapeOp::create(
+      b, type.clone(shape), slice,
+      *getReassociationIndicesForCollapse(shape, type.getShape()));
+}
+
+/// Whether all elements of `tensor` are one scalar. Each device can then make
+/// all of it for nothing, where cutting it to match would move data.
+static bool isUniform(Value tensor) {
+  while (auto annotation = tensor.getDefiningOp<ShardOp>())
+    tensor = annotation->getOperand(0);
+  SplatElementsAttr splat;
+  return isa_and_nonnull<linalg::FillOp, tensor::SplatOp>(
+             tensor.getDefiningOp()) ||
+         matchPattern(tensor, m_Constant(&splat));
+}
 
 /// Writes what falls in this device's shard of the result into `dest`.
 static Value insertPiece(Localizer &local, Value dest, Piece piece) {
@@ -62,28 +87,29 @@ static Value insertPiece(Localizer &local, Value dest, Piece piece) {
   Value update = piece.value;
   if (llvm::any_of(overlaps,
                    [](auto &overlap) { return overlap.has_value(); })) {
-    auto old = tensor::ExtractSliceOp::create(b, dest, piece.offsets,
-                                              piece.sizes, piece.strides);
+    Value old = tensor::ExtractSliceOp::create(b, dest, piece.offsets,
+                                               piece.sizes, piece.strides);
+    auto type = cast<RankedTensorType>(old.getType());
+    update = restoreDroppedDims(b, update, piece.dropped);
+    for (auto [dim, overlap] : llvm::enumerate(overlaps))
+      if (overlap && !overlap->isAligned && overlap->size > 1)
+        update = buildRemap(
+            b, update, dim, type.getDimSize(dim),
+            [first = overlap->first](ImplicitLocOpBuilder &b, Value index) {
+              return arith::AddIOp::create(b, index, first);
+            });
     update = buildElementwise(
-        b, old.getType(), old.getResult(),
+        b, type, {update, old},
         [&](ImplicitLocOpBuilder &b, ValueRange at, ValueRange elements) {
           Value isInside;
-          SmallVector<Value> indices;
-          for (auto [dim, overlap] : llvm::enumerate(overlaps)) {
-            Value index = at[dim];
-            if (overlap) {
-              Value position = arith::AddIOp::create(b, index, overlap->first);
-              isInside = buildAnd(b, isInside,
-                                  buildInRange(b, position, overlap->size));
-              if (!overlap->isAligned)
-                index = buildClamp(b, position, overlap->size);
-            }
-            if (!piece.dropped.test(dim))
-              indices.push_back(index);
-          }
-          return arith::SelectOp::create(
-              b, isInside, tensor::ExtractOp::create(b, piece.value, indices),
-              elements[0]);
+          for (auto [index, overlap] : llvm::zip_equal(at, overlaps))
+            if (overlap)
+              isInside = buildAnd(
+                  b, isInside,
+                  buildInRange(b,
+                               arith::AddIOp::create(b, index, overlap->first),
+                               overlap->size));
+          return arith::SelectOp::create(b, isInside, elements[0], elements[1]);
         });
   }
   return tensor::InsertSliceOp::create(b, update, dest, piece.offsets,
@@ -139,7 +165,7 @@ struct InsertSliceModel final
           !(isFull || rule.hasStaticShapes()))
         return;
       dest.dims[dim].factors = {rule.addFactor(dest.type.getDimSize(dim))};
-      if (isFull || (placed && size > 1))
+      if (isFull || (placed && size > 1 && !isUniform(op.getSource())))
         *placed = {dest.dims[dim].factors, 1, -op.getStaticOffset(dim)};
     });
     rule.results[0].dims = dest.dims;
@@ -216,9 +242,10 @@ struct ConcatModel final
     result.dims[joined].factors = {
         rule.addFactor(result.type.getDimSize(joined))};
     int64_t start = 0;
-    for (TensorMap &piece : rule.operands) {
+    for (auto [piece, value] : llvm::zip_equal(rule.operands, op.getInputs())) {
       int64_t size = piece.type.getDimSize(joined);
-      if (size > 1 || size == result.type.getDimSize(joined))
+      if ((size > 1 && !isUniform(value)) ||
+          size == result.type.getDimSize(joined))
         piece.dims[joined] = {result.dims[joined].factors, 1, -start};
       start += size;
     }

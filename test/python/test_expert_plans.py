@@ -58,6 +58,13 @@ def test_a_long_stride_moves_only_what_it_picks():
     assert f.trace(mi.ShapedArray((2**26 + 70,), np.int8)).report().bytes_per_device <= 2
 
 
+def test_a_constant_piece_does_not_move():
+    def append_zeros(x):
+        return np.concatenate([np.zeros((396, 3), np.float32), x])
+
+    assert planned(append_zeros, P(), P("x"), normal(1, 3)).bytes_per_device == 0
+
+
 def test_an_update_works_on_its_updates_and_its_table():
     table, rows = "tensor<8192x64xf32>", "tensor<256x64xf32>"
     report = planned_ir(
