@@ -1,5 +1,7 @@
 meshir_add_library(MeshMatmul
   CollapseMatmul.cpp
+  CollapseVectorContraction.cpp
+  LoopGroups.cpp
   RaiseContraction.cpp
 
   PASSES
@@ -9,4 +11,5 @@ meshir_add_library(MeshMatmul
   MLIRLinalgDialect
   MLIRPass
   MLIRTensorDialect
+  MLIRVectorDialect
 )

@@ -1,20 +1,13 @@
-// Contractions as matrix products.
-//
-// Each dimension belongs to a loop, and each loop to one of four groups: batch,
-// M, N or K. Collapsing a group needs its loops adjacent and in one order in
-// all tensors that have them. A tensor where they are not is transposed.
-
 #include "lib/Matmul/CollapseMatmul.h"
 
 #include "dialect/mesh/MeshOps.h"
+#include "lib/Matmul/LoopGroups.h"
 #include "lib/Matmul/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
-
-#include <array>
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_COLLAPSEMATMULPASS
@@ -23,34 +16,16 @@ namespace mlir::mesh {
 
 using namespace mlir;
 using namespace mlir::mesh;
+using namespace mlir::mesh::matmul;
 
 namespace {
 
-using Loops = SmallVector<int64_t>;
-enum Group { Batch, M, N, K };
-enum Role { Lhs, Rhs, Acc };
-constexpr Group kGroupsOf[3][2] = {{M, K}, {K, N}, {M, N}};
-
-/// The order of the loops within each group. Loops of size 1 are left out.
-using Orders = std::array<Loops, 4>;
-
-/// How a tensor becomes a matrix.
-struct Arrangement {
-  /// The groups of the collapsed dimensions.
-  SmallVector<Group, 3> groups;
-  /// The loops of the dimensions after the transpose, if there is one.
-  Loops loops;
-};
-
-class Collapser {
+class Collapser : LoopGroups {
 public:
   Collapser(RewriterBase &rewriter, MatmulOp op);
   Value collapse();
 
 private:
-  Loops getLoops(Role role, Group group) const;
-  Arrangement arrange(Role role) const;
-  void chooseOrders();
   void measureLoops();
   OpFoldResult getSize(Group group);
   using Reassociation = SmallVector<ReassociationIndices>;
@@ -68,13 +43,8 @@ private:
   RewriterBase &rewriter;
   MatmulOp op;
   Location loc;
-  /// The loop of each dimension.
-  std::array<Loops, 3> loopsOf;
   /// By loop.
-  SmallVector<Group> groupOf;
-  SmallVector<int64_t> sizeOf;
   SmallVector<OpFoldResult> extentOf;
-  Orders orders;
 };
 
 } // namespace
@@ -102,87 +72,8 @@ static OpFoldResult getSplat(Value value) {
 }
 
 Collapser::Collapser(RewriterBase &rewriter, MatmulOp op)
-    : rewriter(rewriter), op(op), loc(op.getLoc()) {
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  sizeOf.assign(maps[0].getNumDims(), ShapedType::kDynamic);
-  for (auto [map, loops, operand] :
-       llvm::zip_equal(maps, loopsOf, op->getOperands())) {
-    for (auto [dim, size] : llvm::enumerate(getType(operand).getShape())) {
-      loops.push_back(map.getDimPosition(dim));
-      if (ShapedType::isStatic(size))
-        sizeOf[loops.back()] = size;
-    }
-  }
-  for (int64_t loop : llvm::seq<int64_t>(sizeOf.size())) {
-    auto isIn = [&](Role role) {
-      return llvm::is_contained(loopsOf[role], loop);
-    };
-    groupOf.push_back(!isIn(Acc) ? K : !isIn(Rhs) ? M : !isIn(Lhs) ? N : Batch);
-  }
-}
-
-Loops Collapser::getLoops(Role role, Group group) const {
-  return llvm::filter_to_vector(loopsOf[role], [&](int64_t loop) {
-    return groupOf[loop] == group && sizeOf[loop] != 1;
-  });
-}
-
-template <typename T>
-static SmallVector<T> pick(const SmallVector<T> &byLoop, const Loops &loops) {
-  return llvm::map_to_vector(loops, [&](int64_t loop) { return byLoop[loop]; });
-}
-
-Arrangement Collapser::arrange(Role role) const {
-  Loops actual = loopsOf[role], units = actual;
-  llvm::erase_if(actual, [&](int64_t loop) { return sizeOf[loop] == 1; });
-  llvm::erase_if(units, [&](int64_t loop) { return sizeOf[loop] != 1; });
-  Group outer = kGroupsOf[role][0], inner = kGroupsOf[role][1];
-  // A transpose keeps the innermost group innermost, where it can.
-  if (!orders[inner].empty() && groupOf[actual.back()] == outer)
-    std::swap(outer, inner);
-
-  Arrangement result = {{outer, inner}, loopsOf[role]};
-  if (!orders[Batch].empty())
-    result.groups.insert(result.groups.begin(), Batch);
-  Loops wanted;
-  for (Group group : result.groups)
-    wanted.append(orders[group]);
-  if (wanted != actual) {
-    result.loops = units;
-    result.loops.append(wanted);
-  }
-  return result;
-}
-
-void Collapser::chooseOrders() {
-  Orders best;
-  std::pair<int, double> leastCost = {INT_MAX, 0};
-  auto consider = [&] {
-    std::pair<int, double> cost;
-    for (Role role : {Lhs, Rhs, Acc}) {
-      if (arrange(role).loops == loopsOf[role])
-        continue;
-      // An accumulator is transposed on the way in and on the way out.
-      int transposes = 1 + (role == Acc && !getSplat(op.getAcc()));
-      double elements = transposes;
-      for (int64_t size : pick(sizeOf, loopsOf[role]))
-        elements *= ShapedType::isStatic(size) ? size : 64;
-      cost = {cost.first + transposes, cost.second + elements};
-    }
-    if (cost < leastCost)
-      std::tie(leastCost, best) = {cost, orders};
-  };
-  // An order that no tensor has would save no transpose.
-  for (Role batch : {Acc, Lhs, Rhs})
-    for (Role m : {Acc, Lhs})
-      for (Role n : {Acc, Rhs})
-        for (Role k : {Lhs, Rhs}) {
-          orders = {getLoops(batch, Batch), getLoops(m, M), getLoops(n, N),
-                    getLoops(k, K)};
-          consider();
-        }
-  orders = best;
-}
+    : LoopGroups(op.getIndexingMapsArray(), op->getOperandTypes()),
+      rewriter(rewriter), op(op), loc(op.getLoc()) {}
 
 void Collapser::measureLoops() {
   extentOf.resize(sizeOf.size());
@@ -262,12 +153,10 @@ Value Collapser::cast(Value value, ArrayRef<int64_t> shape) {
 Value Collapser::transpose(Value value, const Loops &from, const Loops &to) {
   if (from == to)
     return value;
-  Loops permutation;
-  for (int64_t loop : to)
-    permutation.push_back(llvm::find(from, loop) - from.begin());
   Value init = tensor::EmptyOp::create(rewriter, loc, pick(extentOf, to),
                                        getType(value).getElementType());
-  return linalg::TransposeOp::create(rewriter, loc, value, init, permutation)
+  return linalg::TransposeOp::create(rewriter, loc, value, init,
+                                     getPermutation(from, to))
       ->getResult(0);
 }
 
@@ -324,7 +213,7 @@ Value Collapser::fromMatrix(Value matrix, const Arrangement &arrangement) {
 Value Collapser::collapse() {
   if (llvm::is_contained(sizeOf, 0))
     return op.getAcc();
-  chooseOrders();
+  chooseOrders(/*isAccSplat=*/!getSplat(op.getAcc()).isNull());
   measureLoops();
   Arrangement result = arrange(Acc);
   SmallVector<Value, 2> operands;
@@ -359,6 +248,7 @@ void mesh::collapseMatmuls(Operation *root) {
     rewriter.setInsertionPoint(op);
     rewriter.replaceOp(op, Collapser(rewriter, op).collapse());
   });
+  root->walk([&](Operation *op) { collapseVectorContraction(rewriter, op); });
 }
 
 namespace {

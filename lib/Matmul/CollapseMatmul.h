@@ -13,6 +13,10 @@ void collapseMatmuls(Operation *root);
 /// Replaces `op` by a `mesh.matmul` if it is a `linalg` op that computes one.
 void raiseContraction(RewriterBase &rewriter, Operation *op);
 
+/// Gives `op` one M, N and K, and at most one batch, if it is a
+/// `vector.contract`.
+void collapseVectorContraction(RewriterBase &rewriter, Operation *op);
+
 } // namespace mlir::mesh
 
 #endif // MESHIR_LIB_MATMUL_COLLAPSEMATMUL_H

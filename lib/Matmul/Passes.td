@@ -22,6 +22,10 @@ def CollapseMatmulPass : Pass<"mesh-collapse-matmul"> {
     ```
 
     becomes a product of `6x16` and `16x5`, between reshapes.
+
+    A `vector.contract` is collapsed in the same way, between `vector.shape_cast`
+    ops, and keeps its `kind`. One that is masked, has scalable vectors, or
+    reduces over a dimension of only one operand stays as it is.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
