@@ -1,4 +1,6 @@
 add_subdirectory(BindShape)
+add_subdirectory(Conversion)
+add_subdirectory(LiftConstants)
 add_subdirectory(Input)
 add_subdirectory(Sharding)
 add_subdirectory(Rules)

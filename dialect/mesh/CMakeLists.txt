@@ -14,6 +14,7 @@ mlir_tablegen(MeshOps.cpp.inc -gen-op-defs)
 add_public_tablegen_target(MeshDialectIncGen)
 
 meshir_add_library(MeshDialect
+  AxisNames.cpp
   Bytecode.cpp
   Canonicalization.cpp
   Checks.cpp
@@ -21,6 +22,7 @@ meshir_add_library(MeshDialect
   CollectiveOps.cpp
   ComputeOps.cpp
   DiscardableAttributes.cpp
+  Einsum.cpp
   Encodings.cpp
   Geometry.cpp
   IndexingOps.cpp
@@ -31,6 +33,7 @@ meshir_add_library(MeshDialect
   PerDevice.cpp
   Reductions.cpp
   ShardingOps.cpp
+  Signature.cpp
   Syntax.cpp
   UnitDims.cpp
   WindowOps.cpp

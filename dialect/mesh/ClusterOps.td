@@ -25,8 +25,8 @@ def Mesh_ClusterOp : Mesh_Op<"cluster", [Symbol]> {
   let arguments = (ins SymbolNameAttr:$sym_name, DenseI64ArrayAttr:$shape,
                        OptionalAttr<StrArrayAttr>:$names);
   let assemblyFormat = [{
-    $sym_name `` `(` custom<ClusterShape>($shape) (`,` `names` `=` $names^)? `)`
-    attr-dict
+    $sym_name `` `(` custom<ClusterShape>($shape) ``
+    custom<ClusterNames>(ref($sym_name), $names) `)` attr-dict
   }];
   let builders = [
     OpBuilder<(ins "StringRef":$name, "ArrayRef<int64_t>":$shape), [{

@@ -1,12 +1,35 @@
 // Verifies the `mesh.` attributes of ops, arguments and results.
 
 #include "dialect/mesh/Checks.h"
+#include "dialect/mesh/Einsum.h"
 #include "dialect/mesh/Geometry.h"
+#include "dialect/mesh/Signature.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
+
+static LogicalResult verifyRule(Operation *op) {
+  if (isa<BarrierOp, CollectiveOpInterface, ManualOp, PCastOp, ShardOp>(op) ||
+      op->hasTrait<OpTrait::IsTerminator>())
+    return op->emitOpError()
+           << "computes nothing that " << kRuleAttrName << " could describe";
+  if (auto function = dyn_cast<FunctionOpInterface>(op)) {
+    // MLIR verifies attributes before the op that has them.
+    if (failed(op->getName().verifyInvariants(op)))
+      return failure();
+    if (!function.isExternal())
+      return emitError(op->getLoc())
+             << kRuleAttrName << " is for external functions; @"
+             << function.getName() << " is partitioned by its body";
+    if (hasShardings(function))
+      return emitError(op->getLoc())
+             << '@' << function.getName() << " has both " << kRuleAttrName
+             << " and shardings, which are a rule too; keep one";
+  }
+  return parseEinsum(op);
+}
 
 LogicalResult MeshDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attr) {
@@ -18,10 +41,13 @@ LogicalResult MeshDialect::verifyOperationAttribute(Operation *op,
              << name << " must be on a function and name a mesh";
     return verifyMeshAxes(op, cluster, {}, nullptr);
   }
+  if (name == kRuleAttrName)
+    return verifyRule(op);
   if (name == kReasonAttrName && !isa<StringAttr>(attr.getValue()))
     return op->emitError() << name << " must be a string";
   if (llvm::is_contained({kShardingAttrName, kGlobalTypeAttrName,
-                          kUnsignedAttrName, kDonatedAttrName},
+                          kUnsignedAttrName, kDonatedAttrName,
+                          kConstantAttrName},
                          name))
     return op->emitError() << name
                            << " belongs on a function's argument or result";
@@ -82,10 +108,33 @@ static LogicalResult verifyDonation(const Slot &slot, Attribute value) {
   return success();
 }
 
+static LogicalResult verifyConstant(const Slot &slot, Attribute value) {
+  auto global = slot.attrs.getAs<TypeAttr>(kGlobalTypeAttrName);
+  Type type = global ? global.getValue() : slot.type;
+  if (slot.kind != "argument" || !isa<RankedTensorType>(type) ||
+      !isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(value) ||
+      cast<ElementsAttr>(value).getType() != type)
+    return slot.emitError() << kConstantAttrName
+                            << " must be on a tensor argument, and be dense "
+                               "elements or a resource of "
+                            << type;
+  if (slot.attrs.contains(kDonatedAttrName))
+    return slot.emitError() << "a constant cannot be donated";
+  auto function = cast<FunctionOpInterface>(slot.function);
+  unsigned next = slot.index + 1;
+  if (next < function.getNumArguments() &&
+      !function.getArgAttr(next, kConstantAttrName))
+    return slot.emitError()
+           << "arguments with " << kConstantAttrName << " must come last";
+  return success();
+}
+
 static LogicalResult verifySlot(const Slot &slot, NamedAttribute attr) {
   StringRef name = attr.getName();
   if (name == kGlobalTypeAttrName)
     return verifyGlobalType(slot, attr.getValue());
+  if (name == kConstantAttrName)
+    return verifyConstant(slot, attr.getValue());
   if (name == kDonatedAttrName)
     return verifyDonation(slot, attr.getValue());
   if (name == kShardingAttrName) {
@@ -108,8 +157,8 @@ static LogicalResult verifySlot(const Slot &slot, NamedAttribute attr) {
   }
   return slot.emitError() << "unknown attribute " << name << "; expected "
                           << kShardingAttrName << ", " << kGlobalTypeAttrName
-                          << ", " << kDonatedAttrName << " or "
-                          << kUnsignedAttrName;
+                          << ", " << kConstantAttrName << ", "
+                          << kDonatedAttrName << " or " << kUnsignedAttrName;
 }
 
 LogicalResult MeshDialect::verifyRegionArgAttribute(Operation *op, unsigned,

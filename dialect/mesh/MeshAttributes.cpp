@@ -1,5 +1,6 @@
 #include "dialect/mesh/MeshAttributes.h"
 
+#include "dialect/mesh/AxisNames.h"
 #include "dialect/mesh/Reductions.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -9,10 +10,15 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-static FailureOr<SmallVector<int16_t>> parseAxes(AsmParser &parser) {
+/// With a `cluster`, an axis may be given by its name.
+static FailureOr<SmallVector<int16_t>>
+parseAxes(AsmParser &parser, FlatSymbolRefAttr cluster = nullptr) {
   SmallVector<int16_t> axes;
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
-        return parser.parseInteger(axes.emplace_back());
+        int16_t &axis = axes.emplace_back();
+        return cluster ? AxisNames::get(parser.getContext())
+                             .parseAxis(parser, cluster, axis)
+                       : parser.parseInteger(axis);
       }))
     return failure();
   return axes;
@@ -24,13 +30,30 @@ static void printAxes(AsmPrinter &printer, ArrayRef<int16_t> axes) {
   printer << ']';
 }
 
+static FailureOr<SmallVector<DenseI16ArrayAttr>>
+parseSplitAxes(AsmParser &parser, FlatSymbolRefAttr cluster) {
+  SmallVector<DenseI16ArrayAttr> split;
+  if (parser.parseCommaSeparatedList([&]() -> ParseResult {
+        // An entry may be an alias.
+        if (*parser.getCurrentLocation().getPointer() == '#')
+          return parser.parseAttribute(split.emplace_back());
+        FailureOr<SmallVector<int16_t>> axes = parseAxes(parser, cluster);
+        if (succeeded(axes))
+          split.push_back(DenseI16ArrayAttr::get(parser.getContext(), *axes));
+        return LogicalResult(axes);
+      }))
+    return failure();
+  return split;
+}
+
 /// Parses (`, partial =` kind axes)? (`, reduced =` axes)?
 static ParseResult parseUnsplitAxes(AsmParser &parser,
+                                    FlatSymbolRefAttr cluster,
                                     SmallVector<int16_t> &partial,
                                     Partial &kind,
                                     SmallVector<int16_t> &reduced) {
   auto parseInto = [&](SmallVector<int16_t> &axes) {
-    FailureOr<SmallVector<int16_t>> parsed = parseAxes(parser);
+    FailureOr<SmallVector<int16_t>> parsed = parseAxes(parser, cluster);
     if (succeeded(parsed))
       axes = *parsed;
     return ParseResult(success(succeeded(parsed)));
@@ -52,8 +75,9 @@ static ParseResult parseUnsplitAxes(AsmParser &parser,
                  parseInto(reduced));
 }
 
-static void printUnsplitAxes(AsmPrinter &printer, ArrayRef<int16_t> partial,
-                             Partial kind, ArrayRef<int16_t> reduced) {
+static void printUnsplitAxes(AsmPrinter &printer, FlatSymbolRefAttr,
+                             ArrayRef<int16_t> partial, Partial kind,
+                             ArrayRef<int16_t> reduced) {
   if (!partial.empty())
     printAxes(printer << ", partial = " << stringifyPartial(kind), partial);
   if (!reduced.empty())

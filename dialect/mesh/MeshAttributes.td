@@ -47,6 +47,11 @@ def Mesh_ManualStateAttr : EnumAttr<Mesh_Dialect, ManualState, "manual_state"> {
 class Mesh_AxesParameter<string summary>
     : OptionalArrayRefParameter<"int16_t", summary>;
 
+def Mesh_SplitAxesParameter
+    : ArrayRefParameter<"::mlir::DenseI16ArrayAttr", "the axes on each dimension"> {
+  let parser = "parseSplitAxes($_parser, *_result_cluster)";
+}
+
 def MeshSharding : AttrDef<Mesh_Dialect, "MeshSharding",
     [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
   let mnemonic = "shard";
@@ -72,7 +77,7 @@ def MeshSharding : AttrDef<Mesh_Dialect, "MeshSharding",
   }];
   let parameters = (ins
     AttrParameter<"::mlir::FlatSymbolRefAttr", "the mesh">:$cluster,
-    ArrayRefParameter<"::mlir::DenseI16ArrayAttr", "the axes on each dimension">:$split_axes,
+    Mesh_SplitAxesParameter:$split_axes,
     Mesh_AxesParameter<"axes with a pending reduction">:$partial_axes,
     DefaultValuedParameter<"::mlir::mesh::Partial", "::mlir::mesh::Partial::Sum",
                            "that reduction">:$partial_type,
@@ -80,7 +85,7 @@ def MeshSharding : AttrDef<Mesh_Dialect, "MeshSharding",
   );
   let assemblyFormat = [{
     `<` $cluster `,` `[` $split_axes `]` ``
-    custom<UnsplitAxes>($partial_axes, $partial_type, $reduced_axes) `>`
+    custom<UnsplitAxes>(ref($cluster), $partial_axes, $partial_type, $reduced_axes) `>`
   }];
   let skipDefaultBuilders = 1;
   let builders = [

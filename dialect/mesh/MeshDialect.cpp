@@ -1,5 +1,6 @@
 #include "dialect/mesh/MeshDialect.h"
 
+#include "dialect/mesh/AxisNames.h"
 #include "dialect/mesh/MeshOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Transforms/InliningUtils.h"
@@ -31,7 +32,7 @@ void MeshDialect::initialize() {
       >();
   registerAttributes();
   registerBytecodeInterface();
-  addInterfaces<MeshInliner>();
+  addInterfaces<AxisNames, MeshInliner>();
 }
 
 Operation *MeshDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -1,5 +1,6 @@
 #include "dialect/mesh/Syntax.h"
 
+#include "dialect/mesh/AxisNames.h"
 #include "dialect/mesh/MeshOps.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -51,6 +52,22 @@ ParseResult mesh::parseClusterShape(OpAsmParser &parser,
 void mesh::printClusterShape(OpAsmPrinter &printer, Operation *op,
                              ArrayRef<int64_t> shape) {
   printDimensionList(printer << "shape = ", op, shape);
+}
+
+ParseResult mesh::parseClusterNames(OpAsmParser &parser, StringAttr cluster,
+                                    ArrayAttr &names) {
+  if (succeeded(parser.parseOptionalComma()) &&
+      (parser.parseKeyword("names") || parser.parseEqual() ||
+       parser.parseAttribute(names)))
+    return failure();
+  AxisNames::get(parser.getContext()).declare(cluster, names);
+  return success();
+}
+
+void mesh::printClusterNames(OpAsmPrinter &printer, Operation *, StringAttr,
+                             ArrayAttr names) {
+  if (names)
+    printer << ", names = " << names;
 }
 
 ParseResult mesh::parsePairs(OpAsmParser &parser, DenseI64ArrayAttr &pairs) {

@@ -12,6 +12,12 @@ ParseResult parseClusterShape(OpAsmParser &parser, DenseI64ArrayAttr &shape);
 void printClusterShape(OpAsmPrinter &printer, Operation *op,
                        ArrayRef<int64_t> shape);
 
+/// `, names = ["x", "y"]`, or nothing.
+ParseResult parseClusterNames(OpAsmParser &parser, StringAttr cluster,
+                              ArrayAttr &names);
+void printClusterNames(OpAsmPrinter &printer, Operation *, StringAttr,
+                       ArrayAttr names);
+
 /// `[[0, 1], [1, 0]]`
 ParseResult parsePairs(OpAsmParser &parser, DenseI64ArrayAttr &pairs);
 void printPairs(OpAsmPrinter &printer, Operation *, ArrayRef<int64_t> pairs);

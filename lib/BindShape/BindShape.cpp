@@ -1,5 +1,9 @@
-#include "dialect/mesh/MeshOps.h"
+#include "dialect/mesh/Checks.h"
+#include "dialect/mesh/Encodings.h"
 #include "lib/BindShape/Passes.h"
+#include "lib/BindShape/RefineShapes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"
@@ -63,23 +67,105 @@ getBoundShape(ClusterOp cluster, ArrayRef<std::string> sizes) {
   return shape;
 }
 
+/// Returns the function called `name`, or the entry if that is empty.
+static FailureOr<func::FuncOp> findFunction(ModuleOp module, StringRef name) {
+  auto all = llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return !function.isExternal(); });
+  for (func::FuncOp function : all)
+    if (function.getName() == (name.empty() ? "main" : name))
+      return function;
+  if (!name.empty())
+    return emitError(module.getLoc())
+           << "no function @" << name << " is defined";
+  if (all.size() > 1)
+    llvm::erase_if(all, [](func::FuncOp op) { return !op.isPublic(); });
+  if (all.size() == 1)
+    return all.front();
+  return emitError(module.getLoc(),
+                   "cannot tell which function to bind; give function=NAME");
+}
+
+static FailureOr<RankedTensorType> getBoundType(BlockArgument argument,
+                                                ArrayRef<std::string> sizes) {
+  auto refuse = [&] {
+    return emitError(argument.getLoc())
+           << "cannot bind argument " << argument.getArgNumber() << ", a "
+           << argument.getType() << ", to '" << llvm::join(sizes, ",") << "': ";
+  };
+  auto type = dyn_cast<RankedTensorType>(argument.getType());
+  if (!type)
+    return refuse() << "it is no ranked tensor";
+  SmallVector<int64_t> shape(type.getShape());
+  if (sizes.size() != shape.size())
+    return refuse() << "give a size for each of its " << shape.size()
+                    << " dimensions";
+  for (auto [dim, text] : llvm::enumerate(sizes)) {
+    if (text == "?")
+      continue;
+    int64_t size = 0;
+    if (!llvm::to_integer(text, size, 10) || size < 0)
+      return refuse() << "a size is a non-negative integer or ?";
+    if (ShapedType::isStatic(shape[dim]) && shape[dim] != size)
+      return refuse() << "dimension " << dim << " has size " << shape[dim];
+    shape[dim] = size;
+  }
+  return type.clone(shape);
+}
+
+static StringRef dropSigil(StringRef symbol) {
+  symbol.consume_front("@");
+  return symbol;
+}
+
 namespace {
 struct BindShape final : mesh::impl::BindShapePassBase<BindShape> {
   using Base::Base;
 
   void runOnOperation() override {
-    StringRef name = meshName;
-    name.consume_front("@");
-    FailureOr<ClusterOp> cluster = findCluster(getOperation(), name);
-    if (failed(cluster))
-      return signalPassFailure();
-    FailureOr<SmallVector<int64_t>> bound = getBoundShape(*cluster, *shape);
-    if (failed(bound))
-      return signalPassFailure();
-    cluster->setShape(*bound);
+    bool isForArgument = argument != -1 || !functionName.empty();
     // Later passes need valid input even if the manager does not verify.
-    if (failed(verify(getOperation())))
+    if (failed(isForArgument ? bindArgument() : bindMesh()) ||
+        failed(verify(getOperation())))
       signalPassFailure();
+  }
+
+  LogicalResult bindMesh() {
+    FailureOr<ClusterOp> cluster =
+        findCluster(getOperation(), dropSigil(meshName));
+    if (failed(cluster))
+      return failure();
+    FailureOr<SmallVector<int64_t>> bound = getBoundShape(*cluster, *shape);
+    if (succeeded(bound))
+      cluster->setShape(*bound);
+    return bound;
+  }
+
+  LogicalResult bindArgument() {
+    ModuleOp module = getOperation();
+    if (!meshName.empty())
+      return emitError(module.getLoc(), "bind a mesh or an argument, not both");
+    FailureOr<func::FuncOp> function =
+        findFunction(module, dropSigil(functionName));
+    if (failed(function) || failed(convertShardingEncodings(module)))
+      return failure();
+    if (argument < 0 || argument >= function->getNumArguments())
+      return emitError(function->getLoc())
+             << "@" << function->getName() << " has "
+             << function->getNumArguments()
+             << " arguments; give argument=N, counting from 0";
+    if (auto uses = function->getSymbolUses(module); uses && !uses->empty())
+      return emitError(uses->begin()->getUser()->getLoc())
+             << "cannot bind an argument of @" << function->getName()
+             << ", which is used here; bind its caller";
+
+    FailureOr<RankedTensorType> bound =
+        getBoundType(function->getArgument(argument), *shape);
+    if (failed(bound) || failed(verifyTensorLimits(*function, *bound)))
+      return failure();
+    SmallVector<Type> types(function->getArgumentTypes());
+    types[argument] = *bound;
+    return refineShapes(*function, types);
   }
 };
 } // namespace

@@ -2,6 +2,10 @@
 
 #include "dialect/mesh/UnitDims.h"
 #include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/CallInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
@@ -17,6 +21,19 @@ MlirOperation meshirGetCallee(MlirOperation op) {
 
 bool meshirIsLoop(MlirOperation op) {
   return isa<LoopLikeOpInterface>(unwrap(op));
+}
+
+MlirStringRef meshirGetElementBytes(MlirAttribute elements) {
+  ArrayRef<char> bytes;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(elements)))
+    bytes = resource.getData();
+  if (auto dense = dyn_cast<DenseElementsAttr>(unwrap(elements))) {
+    if (dense.getElementType().isInteger(1))
+      dense = dense.mapValues(IntegerType::get(dense.getContext(), 8),
+                              [](const APInt &bit) { return bit.zext(8); });
+    bytes = dense.getRawData();
+  }
+  return wrap(StringRef(bytes.data(), bytes.size()));
 }
 
 bool meshirGetInsertedOrDeletedUnitDims(intptr_t preRank, const int64_t *pre,

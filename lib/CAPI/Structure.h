@@ -14,6 +14,10 @@ MLIR_CAPI_EXPORTED MlirOperation meshirGetCallee(MlirOperation op);
 
 MLIR_CAPI_EXPORTED bool meshirIsLoop(MlirOperation op);
 
+/// Returns the elements of a dense attribute or resource in row-major order, in
+/// memory of the context. A splat has one, and a boolean takes a byte.
+MLIR_CAPI_EXPORTED MlirStringRef meshirGetElementBytes(MlirAttribute elements);
+
 typedef void (*MeshirUnitDimCallback)(bool isInserted, int64_t dim,
                                       void *userData);
 

@@ -5,6 +5,7 @@ meshir_add_library(MeshGraph
   GraphBuilder.cpp
   LocalChoice.cpp
   OpRules.cpp
+  OwnRules.cpp
   PrintRules.cpp
   Scope.cpp
   Strategy.cpp

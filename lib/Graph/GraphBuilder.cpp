@@ -91,7 +91,8 @@ std::optional<Layout> GraphBuilder::getLayout(Location loc,
           return cluster.getShape()[axis] > 1;
         })) {
       fail(loc) << "cannot split dynamic dimension " << dim << " of " << type
-                << "; give it a static size, or leave it whole";
+                << "; give it a static size, as --mesh-bind-shape='argument=N "
+                   "shape=...' and mesh-run --input do, or leave it whole";
       return std::nullopt;
     }
   }
@@ -216,7 +217,9 @@ void GraphBuilder::visitOpaque(Operation *op, Setting setting) {
     InFlightDiagnostic diag = fail(culprit->getLoc());
     diag << "cannot partition '" << culprit->getName() << "': it "
          << (culprit == op ? "has no sharding rule and " : "")
-         << "may have effects, which every device would repeat";
+         << "may have effects, which every device would repeat; if it is pure, "
+            "give it a "
+         << kRuleAttrName;
     if (culprit != op)
       diag.attachNote(op->getLoc()) << "in this '" << op->getName() << "'";
     return;
@@ -233,6 +236,8 @@ void GraphBuilder::visit(Operation *op, Setting setting) {
     return visitManual(manual, setting);
   if (op->hasTrait<OpTrait::IsTerminator>())
     return visitTerminator(op);
+  if (visitOwn(op, setting))
+    return;
   if (auto call = dyn_cast<CallOpInterface>(op))
     if (FunctionOpInterface callee = getGlobalCallee(call))
       return visitCall(call, callee, setting);

@@ -57,6 +57,11 @@ private:
   void visitFlows(Operation *op, ArrayRef<Flow> flows, Setting setting);
   Node *visitCompute(Operation *op, FactorRule rule, Setting setting);
   void visitOpaque(Operation *op, Setting setting);
+  /// Returns whether the program gives `op` a rule.
+  bool visitOwn(Operation *op, Setting setting);
+  FailureOr<FactorRule> getSignatureRule(Operation *call,
+                                         FunctionOpInterface callee,
+                                         Setting setting);
 
   Signature getSignature(FunctionOpInterface function);
   Slot makeSlot(FunctionOpInterface function, Type type,

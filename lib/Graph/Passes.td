@@ -24,6 +24,7 @@ def PrintRulesPass : Pass<"mesh-print-rules", "::mlir::ModuleOp"> {
     | `sum`, `max`, ... | Splitting the factor leaves that reduction pending. |
     | `even` | It is split only where that leaves no padding. |
     | `init`, `shape` | The operand counts once in a reduction, or is never read. |
+    | `declared ([x, -]) -> ([x, -])` | A call follows the shardings of its external function. |
   }];
 }
 

@@ -2,6 +2,8 @@
 
 #include "dialect/mesh/Encodings.h"
 #include "dialect/mesh/PerDevice.h"
+#include "dialect/mesh/Signature.h"
+#include "lib/Graph/OwnRules.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -27,14 +29,12 @@ struct FunctionInfo {
 } // namespace
 
 /// Calls `visit` with the name of each cluster that `function` refers to.
-static void forEachCluster(FunctionOpInterface function, bool withInferred,
+static void forEachCluster(FunctionOpInterface function,
+                           const SymbolTable &symbols, bool withInferred,
                            function_ref<void(FlatSymbolRefAttr)> visit) {
-  for (ArrayAttr all :
-       {function.getAllArgAttrs(), function.getAllResultAttrs()})
-    if (all)
-      for (auto attrs : all.getAsRange<DictionaryAttr>())
-        if (auto sharding = attrs.getAs<MeshShardingAttr>(kShardingAttrName))
-          visit(sharding.getCluster());
+  for (MeshShardingAttr sharding : getShardings(function))
+    if (sharding)
+      visit(sharding.getCluster());
   function->walk([&](Operation *op) {
     if (!withInferred && op->hasAttr(kInferredAttrName))
       return;
@@ -42,6 +42,9 @@ static void forEachCluster(FunctionOpInterface function, bool withInferred,
       visit(shard.getShard().getCluster());
     else if (auto manual = dyn_cast<ManualOp>(op))
       visit(manual.getMeshAttr());
+    else if (auto call = dyn_cast<CallOpInterface>(op))
+      if (auto callee = getCallee(call, symbols); isRuledBySignature(callee))
+        forEachCluster(callee, symbols, withInferred, visit);
   });
 }
 
@@ -49,9 +52,9 @@ static FailureOr<ClusterOp>
 chooseCluster(Scope &scope, const SymbolTable &symbols, bool withInferred) {
   SetVector<StringAttr> names;
   for (FunctionOpInterface function : scope.functions)
-    forEachCluster(function, withInferred, [&](FlatSymbolRefAttr name) {
-      names.insert(name.getAttr());
-    });
+    forEachCluster(
+        function, symbols, withInferred,
+        [&](FlatSymbolRefAttr name) { names.insert(name.getAttr()); });
 
   ClusterOp finest;
   auto countAxes = [](ClusterOp cluster) {

@@ -23,7 +23,11 @@ static bool isForeign(NamedAttribute attr) {
 
 static LogicalResult checkForeign(Operation *op) {
   StringRef dialect = op->getName().getDialectNamespace();
-  if (dialect == "sdy" || dialect == "shard")
+  if (dialect == "shard" || dialect == "tosa")
+    return emitError(op->getLoc())
+           << "'" << op->getName()
+           << "' must be converted first, by --mesh-from-upstream";
+  if (dialect == "sdy")
     return refuseForeign(op, op->getName().getStringRef());
 
   SmallVector<NamedAttribute> attrs(op->getDiscardableAttrs());
@@ -41,7 +45,8 @@ static LogicalResult checkForeign(Operation *op) {
 static bool isUnknown(StringRef name) {
   return name.starts_with("mesh.") &&
          !llvm::is_contained({kAsWrittenAttrName, kInferredAttrName,
-                              kPerDeviceAttrName, kReasonAttrName},
+                              kPerDeviceAttrName, kReasonAttrName,
+                              kRuleAttrName},
                              name);
 }
 

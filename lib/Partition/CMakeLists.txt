@@ -1,5 +1,6 @@
 meshir_add_library(MeshPartition
   GraphRewriter.cpp
+  OwnOps.cpp
   Partition.cpp
   Reasons.cpp
   Signatures.cpp

@@ -1,6 +1,7 @@
 #include "lib/Partition/GraphRewriter.h"
 
 #include "dialect/mesh/Reductions.h"
+#include "lib/Graph/OwnRules.h"
 #include "lib/Partition/Reasons.h"
 #include "lib/Rules/FactorRule.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -85,7 +86,7 @@ void GraphRewriter::checkAllowed(const Reason &reason) {
 SmallVector<Value> GraphRewriter::localize(Operation *op, const Node &node,
                                            const Strategy &strategy) {
   Localizer local(op, node.space->getRule(), strategy.axes, mesh, resharder);
-  return cast<FactorRuleOpInterface>(op).buildLocalForm(local);
+  return buildLocalForm(op, local);
 }
 
 /// Builds a copy of a constant, directly in `layout`.

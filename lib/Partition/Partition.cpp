@@ -1,6 +1,7 @@
 #include "lib/Graph/Unheeded.h"
 #include "lib/Manual/ManualTypes.h"
 #include "lib/Partition/GraphRewriter.h"
+#include "lib/Partition/OwnOps.h"
 #include "lib/Partition/Passes.h"
 #include "lib/Partition/Signatures.h"
 #include "lib/Rules/FactorRule.h"
@@ -57,7 +58,8 @@ struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
         failed(forEachScope(getOperation(),
                             [&](Scope &scope, SymbolTable &symbols) {
                               return partition(scope, symbols);
-                            })))
+                            })) ||
+        failed(finishOwnOps(getOperation())))
       signalPassFailure();
   }
 

@@ -15,6 +15,10 @@ def PartitionPass : Pass<"mesh-partition", "::mlir::ModuleOp"> {
     `mesh.sharding` and `mesh.global_type`. Each new collective has a
     `mesh.reason`. Functions that are already per-device stay as they are.
 
+    An op or an external function with a `mesh.rule` is split as that says, and
+    an external function with shardings as those say. Its declaration gets the
+    local type, with a copy for each further one.
+
     A pure op with no sharding rule is replicated, with a remark. One that may
     have effects on tensors is an error.
   }];

@@ -7,7 +7,9 @@ meshir_add_library(MeshPipelines
   MeshManual
   MeshBindShape
   MeshCodegen
+  MeshConversion
   MeshExpand
+  MeshLiftConstants
   MeshMatmul
   MeshPartition
   MeshPropagation

@@ -3,8 +3,10 @@
 #include "dialect/mesh/MeshDialect.h"
 #include "lib/BindShape/Passes.h"
 #include "lib/Codegen/Passes.h"
+#include "lib/Conversion/Passes.h"
 #include "lib/Expand/Passes.h"
 #include "lib/Graph/Passes.h"
+#include "lib/LiftConstants/Passes.h"
 #include "lib/Manual/ManualTypes.h"
 #include "lib/Manual/Passes.h"
 #include "lib/Matmul/Passes.h"
@@ -40,6 +42,7 @@ void mesh::registerDialects(DialectRegistry &registry) {
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerManualTypeVerifier(registry);
   registerCodegenDialects(registry);
+  registerUpstreamDialects(registry);
 }
 
 void mesh::registerPasses() {
@@ -52,6 +55,8 @@ void mesh::registerPasses() {
 
     registerMeshManualPasses();
     registerMeshBindShapePasses();
+    registerMeshConversionPasses();
+    registerMeshLiftConstantsPasses();
     registerMeshGraphPasses();
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();

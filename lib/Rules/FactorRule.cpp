@@ -50,6 +50,9 @@ Operation *mesh::findVisibleEffect(Operation *op) {
     if (nested->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
         nested->hasTrait<OpTrait::IsTerminator>() ||
         isa<cf::AssertOp, CallOpInterface>(nested) ||
+        nested->hasAttr(kRuleAttrName) ||
+        // Each device has its own copy of a global.
+        nested->getName().getDialectNamespace() == "ml_program" ||
         isa_and_nonnull<MeshDialect>(nested->getDialect()))
       return false;
     auto effects = dyn_cast<MemoryEffectOpInterface>(nested);

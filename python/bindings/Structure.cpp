@@ -29,9 +29,16 @@ static std::optional<MlirOperation> getCallee(MlirOperation op) {
   return mlirOperationIsNull(callee) ? std::nullopt : std::optional(callee);
 }
 
+static nb::bytes getElementBytes(MlirAttribute elements) {
+  MlirStringRef bytes = meshirGetElementBytes(elements);
+  return nb::bytes(bytes.data, bytes.length);
+}
+
 void meshir::bindStructure(nb::module_ &m) {
   m.def("get_callee", getCallee, "op"_a, nb::keep_alive<0, 1>(),
         "What the op calls, or None.");
+  m.def("get_element_bytes", getElementBytes, "elements"_a,
+        "A copy of the data of a dense attribute or resource.");
   m.def("is_loop", meshirIsLoop, "op"_a);
   m.def("get_unit_dims", getUnitDims, "pre"_a, "post"_a,
         "The deleted and the inserted dimensions, or None.");

@@ -21,14 +21,15 @@ from meshir._core.errors import Error
 from meshir._core.files import replacing
 from meshir._core.types import DType, format_type, is_float
 from meshir._ir.context import format_location
-from meshir._ir.entry import find_entry, reachable_ops, symbols_of
+from meshir._ir.entry import attribute, find_entry, reachable_ops, symbols_of
+from meshir._ir.types import dtype_of, shape_of
 from meshir._program.program import Program
 from meshir._runtime.array import ShardedArray, stream
 from meshir._runtime.backend import BACKENDS, resolve_backend, start_mpi
 from meshir._runtime.executable import Executable, check_type
 from meshir._runtime.npy import CHUNK_BYTES, LazyArray, open_npy, write_npy
 from meshir._runtime.placement import Region, extent, whole
-from meshir._runtime.signature import Signature
+from meshir._runtime.signature import Port, Signature
 
 _MAX_PRINTED = 256
 # The compiler's advice on a dynamic mesh begins with a flag of mesh-opt.
@@ -103,6 +104,11 @@ def _make_parser() -> argparse.ArgumentParser:
         default=[],
         help="the sizes of a dynamic mesh; repeat it for several",
     )
+    add(
+        "--mesh-from-upstream",
+        action="store_true",
+        help="first convert upstream's shard dialect, and lower TOSA",
+    )
     add("--backend", choices=BACKENDS, help="default: MESHIR_BACKEND, or else threads")
     add("--check", action="store_true", help="compare with the same function on one device")
     add("--report", action="store_true", help="print the cost per device; alone, do not run")
@@ -152,8 +158,12 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
 
     program, entry = _load(options.file)._only(options.entry)
     entry = find_entry(program.module, entry).attributes["sym_name"].value
+    if options.mesh_from_upstream:
+        program = program.run_passes("mesh-from-upstream")
     for mesh, sizes in dict(options.mesh_shape).items():
         program = _bind_shape(program, mesh, sizes)
+    if options.input:
+        program = _bind_arguments(program, entry, options.input)
     if options.check:
         _require_global(program, entry)
     partitioned = program.partition()
@@ -165,9 +175,9 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
 
     executable = Executable(partitioned.module, entry, backend)
     signature = executable._signature
-    _check_count("--input", options.input, signature.name, "argument", len(signature.arguments))
+    _check_count("--input", options.input, signature.name, "argument", len(executable._inputs))
     _check_count("--output", options.output, signature.name, "result", len(signature.results))
-    inputs = _find_inputs(options.input, signature)
+    inputs = _find_inputs(options.input, signature, executable._inputs)
     executable._launcher.check_memory()
     if backend == "threads":
         # Devices whose blocks interleave would each pass over the whole file.
@@ -200,6 +210,29 @@ def _bind_shape(program: Program, mesh: str, sizes: list[str]) -> Program:
     return program.run_passes(f"mesh-bind-shape{{{name}shape={','.join(sizes)}}}")
 
 
+def _bind_arguments(program: Program, entry: str, paths: list[str]) -> Program:
+    """Gives the dynamic arguments of a global function the sizes of their files."""
+    function = find_entry(program.module, entry)
+    if "mesh.per_device" in function.attributes:
+        return program
+    types = function.attributes["function_type"].value.inputs
+    attributes = attribute(function, "arg_attrs") or [{}] * len(types)
+    count = sum("mesh.constant" not in each for each in attributes)
+    _check_count("--input", paths, entry, "argument", count)
+    passes = []
+    for index, (path, type) in enumerate(zip(paths, types, strict=False)):
+        if None not in (shape := shape_of(type)):
+            continue
+        array = open_npy(path)
+        if len(array.shape) == len(shape) + 1 and "mesh.sharding" not in attributes[index]:
+            return program  # A file of a per-device function has a leading entry per device.
+        dtype = dtype_of(type, "mesh.unsigned" in attributes[index])
+        check_type(f"{path}: argument {index} of @{entry}", array, shape, dtype)
+        sizes = ",".join(map(str, array.shape))
+        passes.append(f'mesh-bind-shape{{function="{entry}" argument={index} shape={sizes}}}')
+    return program.run_passes(",".join(passes)) if passes else program
+
+
 def _require_global(program: Program, entry: str) -> None:
     function = symbols_of(program.module, "func.func")[entry]
     for op in reachable_ops(program.module, function):
@@ -220,9 +253,9 @@ def _check_count(flag: str, paths: list[str], entry: str, noun: str, count: int)
         )
 
 
-def _find_inputs(paths: list[str], signature: Signature) -> list[Any]:
+def _find_inputs(paths: list[str], signature: Signature, ports: list[Port]) -> list[Any]:
     inputs = []
-    for index, port in enumerate(signature.arguments):
+    for index, port in enumerate(ports):
         what = f"argument {index} of @{signature.name}"
         placement = port.placement if signature.is_global else None
         shape = placement.shape if placement else (signature.num_devices, *port.local_shape)

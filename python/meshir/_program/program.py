@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from meshir._core.errors import Error
 from meshir._core.files import replacing
+from meshir._ir.constants import read_constants
 from meshir._ir.context import clone_module, diagnostics, isolated, new_context
-from meshir._ir.entry import extract_entry, has_alternatives
+from meshir._ir.entry import extract_entry, find_entry, has_alternatives
 from meshir._ir.passes import partition, run_pipeline
 from meshir._ir.subprograms import subprograms
 from meshir.mlir import ir
@@ -121,6 +124,13 @@ class Program:
 
         program, entry = self._only(entry)
         return Executable(program.partition().module, entry, backend or self._backend)
+
+    @isolated
+    def constants(self, entry: str | None = None) -> dict[int, np.ndarray]:
+        """The arguments of `entry` that `mesh-lift-constants` made, whole, by their numbers."""
+        self.verify()
+        program, entry = self._only(entry)
+        return dict(read_constants(find_entry(program.module, entry)))
 
     def walk(self) -> Iterator[ir.Operation]:
         """Every operation once, in pre-order, starting with the module."""

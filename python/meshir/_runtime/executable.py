@@ -8,7 +8,9 @@ import numpy as np
 from meshir._core.errors import Error
 from meshir._core.mesh import Layout, Mesh, PartitionSpec
 from meshir._core.types import DType, format_type, is_float
+from meshir._ir.constants import read_constants
 from meshir._ir.context import isolated
+from meshir._ir.entry import find_entry
 from meshir._runtime.array import ShardedArray, as_numpy, wrap
 from meshir._runtime.backend import find_devices
 from meshir._runtime.blocks import as_buffer, check_stackable, place, view_buffer
@@ -37,6 +39,8 @@ class Executable:
         self._signature = read_signature(module, entry)
         self._devices = find_devices(backend, self._signature.num_devices)
         self._launcher = Launcher(module, self._signature, self._devices)
+        constants = read_constants(find_entry(module, entry))
+        self._constants = [self._place_constant(index, value) for index, value in constants]
 
     def __call__(self, *args: object) -> Any:
         """Runs on global arrays, and returns `ShardedArray`s."""
@@ -48,7 +52,8 @@ class Executable:
             )
         self._check_count(args)
         self._launcher.check_memory()
-        results = self._launcher.run([self._place(i, arg) for i, arg in enumerate(args)])
+        buffers = [self._place(i, arg) for i, arg in enumerate(args)]
+        results = self._launcher.run(buffers + self._constants)
         arrays = tuple(map(self._wrap, signature.results, results))
         return arrays[0] if len(arrays) == 1 else arrays
 
@@ -63,11 +68,25 @@ class Executable:
     def _call_per_device(self, args: Sequence[object]) -> list[ShardedArray]:
         self._check_count(args)
         self._launcher.check_memory()
-        results = self._launcher.run([self._unstack(i, arg) for i, arg in enumerate(args)])
+        buffers = [self._unstack(i, arg) for i, arg in enumerate(args)]
+        results = self._launcher.run(buffers + self._constants)
         return list(map(self._stack, self._signature.results, results))
 
+    @property
+    def _inputs(self) -> list[Port]:
+        """The arguments that a call gives. Lifted constants follow them."""
+        arguments = self._signature.arguments
+        return arguments[: len(arguments) - len(self._constants)]
+
+    def _place_constant(self, index: int, value: np.ndarray) -> Buffers:
+        port, local = self._signature.arguments[index], self._devices.local
+        if port.placement is None:
+            return Buffers([as_buffer(value, port.dtype)] * len(local))
+        # A view would keep the whole constant alive.
+        return place(value.__getitem__, port.placement, local, copy=True)
+
     def _check_count(self, args: Sequence[object]) -> None:
-        expected = len(self._signature.arguments)
+        expected = len(self._signature.arguments) - len(self._constants)
         if len(args) != expected:
             raise Error(
                 f"@{self._signature.name} takes {expected} argument{'s' * (expected != 1)}, "
