@@ -19,8 +19,8 @@ def BindShapePass : Pass<"mesh-bind-shape", "::mlir::ModuleOp"> {
     `--mesh-bind-shape='argument=0 shape=5,6'` turns a `tensor<?x6xf32>` into a
     `tensor<5x6xf32>`. The sizes that follow from it become static too, so that
     they can be split: through `tensor`, `linalg` and elementwise ops, unregistered ops
-    with a `mesh.rule`, branches, loops that keep their shapes, and calls, for which the
-    callee is copied. A manual region and an external function keep their types.
+    with a `mesh.rule`, branches, manual regions, loops that keep their shapes,
+    and calls, for which the callee is copied. An external function keeps its type.
   }];
   let options = [
     Option<"meshName", "mesh", "std::string", "", "The cluster's name">,

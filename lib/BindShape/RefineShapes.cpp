@@ -2,6 +2,7 @@
 
 #include "lib/BindShape/RefineShapes.h"
 
+#include "dialect/mesh/MeshOps.h"
 #include "lib/BindShape/ShapePatterns.h"
 #include "lib/Graph/Flows.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -29,6 +30,7 @@ public:
 private:
   void refine(Region &region);
   void refineCall(func::CallOp call);
+  void refineManual(ManualOp op);
   LogicalResult inlineTakenBranch(scf::IfOp op);
   void refineBranch(RegionBranchOpInterface op);
   LogicalResult tryBranch(RegionBranchOpInterface op, BitVector &varies);
@@ -164,6 +166,35 @@ void Refiner::refineCall(func::CallOp call) {
     retype(rewriter, result, type);
 }
 
+/// Sizes that the manual axes do not divide are left for the verifier.
+void Refiner::refineManual(ManualOp op) {
+  auto cluster = symbols.lookup<ClusterOp>(op.getMesh());
+  if (ShapedType::isDynamic(cluster.getNumDevices()))
+    return;
+  // Gives `to` the sizes that follow from those of `from`, across the boundary.
+  auto pass = [&](OpOperand &from, Value to, MeshShardingAttr sharding) {
+    from.set(getKnown(from.get()));
+    auto known = cast<RankedTensorType>(from.get().getType());
+    auto type = cast<RankedTensorType>(to.getType());
+    SmallVector<int64_t> shape(type.getShape());
+    for (auto [dim, size] : llvm::enumerate(known.getShape())) {
+      int64_t blocks = cluster.getGroupSize(
+          llvm::filter_to_vector(sharding.getAxesOf(dim), [&](int16_t axis) {
+            return llvm::is_contained(op.getManualAxes(), axis);
+          }));
+      if (type.isDynamicDim(dim) && ShapedType::isStatic(size))
+        shape[dim] = isa<BlockArgument>(to) ? size / blocks : size * blocks;
+    }
+    retype(rewriter, to, type.clone(shape));
+  };
+  Block &body = *op.getBody();
+  for (auto [index, input] : llvm::enumerate(op->getOpOperands()))
+    pass(input, body.getArgument(index), op.getInSharding(index));
+  refine(op.getRegion());
+  for (auto [index, yielded] : llvm::enumerate(body.back().getOpOperands()))
+    pass(yielded, op.getResult(index), op.getOutSharding(index));
+}
+
 /// The patterns run on the stretches between calls and control flow, each once
 /// all before it is refined.
 void Refiner::refine(Region &region) {
@@ -181,6 +212,9 @@ void Refiner::refine(Region &region) {
     if (auto call = dyn_cast<func::CallOp>(op)) {
       flush();
       refineCall(call);
+    } else if (auto manual = dyn_cast<ManualOp>(op)) {
+      flush();
+      refineManual(manual);
     } else if (branch && getFlows(branch)) {
       flush();
       refineBranch(branch);

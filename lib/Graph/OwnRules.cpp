@@ -90,11 +90,22 @@ FailureOr<FactorRule> mesh::getEinsumRule(Operation *op, Operation *owner) {
   return rule;
 }
 
+/// A signature may split unevenly, and its function may sum all that it gets.
+static void zeroPadding(Operation *op, Localizer &local) {
+  auto factors =
+      llvm::to_vector(llvm::seq<unsigned>(local.getRule().factors.size()));
+  for (auto [port, use] : llvm::enumerate(getTensorUses(op)))
+    if (TypedAttr zero =
+            local.builder.getZeroAttr(getElementTypeOrSelf(use->get())))
+      use->set(local.mask(use->get(), port, factors, zero));
+}
+
 SmallVector<Value> mesh::buildLocalForm(Operation *op, Localizer &local) {
   auto described = dyn_cast<FactorRuleOpInterface>(op);
   if (described && !op->hasAttr(kRuleAttrName))
     return described.buildLocalForm(local);
 
+  zeroPadding(op, local);
   const FactorRule &rule = local.getRule();
   if (!rule.results.empty() || rule.getReductionFactors().empty())
     return local.retype();

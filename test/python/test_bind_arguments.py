@@ -104,6 +104,20 @@ def test_static_sizes_reach_every_op(name, batch):
     np.testing.assert_array_equal(program.compile()(*inputs(batch)), reference(*inputs(batch)))
 
 
+def test_sizes_cross_a_manual_region():
+    body = """%r = mesh.manual on @m manual_axes = [0] in_shardings = [<@m, [[0]]>]
+        out_shardings = [<@m, [[0]]>] (%block: !T = %x) {
+      %s = func.call @square(%block) : (!T) -> !T
+      mesh.yield %s : !T
+    } : (!T) -> !T"""
+    program = bind(body, "argument=0 shape=6,4")
+    assert "?" not in str(program) and "tensor<2x4xf32>" in str(program)
+    x, w = inputs(6)
+    np.testing.assert_array_equal(program.compile()(x, w), x * x)
+    with pytest.raises(mi.ProgramError, match=r"mesh\.manual.* 7"):
+        bind(body, "argument=0 shape=7,4")
+
+
 def test_a_carry_that_grows_stays_dynamic():
     body = """%r, %same = scf.for %i = %c0 to %c2 step %c1 iter_args(%v = %x, %u = %x) -> (!T, !T) {
       %more = tensor.concat dim(0) %v, %u : (!T, !T) -> !T

@@ -90,10 +90,10 @@ def test_a_rule_splits_letters_evenly_and_sums_the_missing(is_call, b, k, shardi
     np.testing.assert_array_equal(result, np.einsum("bki,kj->bj", x, w))
 
 
-@pytest.mark.parametrize("b", [6, 7])
+@pytest.mark.parametrize(("b", "k"), [(6, 4), (7, 3)])
 @pytest.mark.parametrize("given", [("", ""), ('[[], ["x"]]', '[[], ["y"]]')])
-def test_a_signature_is_a_rule(b, given):
-    shapes = (b, 4, 5), (4, 3), (b, 3)
+def test_a_signature_is_a_rule(b, k, given):
+    shapes = (b, k, 5), (k, 3), (b, 3)
     a, w, r = map(tensor, shapes)
     ports = a + on("[[0], [1]]"), w + on("[[1]]"), r + on("[[0]], partial = sum[1]")
     declaration = "func.func private @kernel({}, {}) -> ({})".format(*ports)
@@ -102,6 +102,17 @@ def test_a_signature_is_a_rule(b, given):
     x, w = arrays(*shapes[:2])
     result = implement(text).compile()(x, w)
     np.testing.assert_array_equal(result, np.einsum("bki,kj->bj", x, w))
+
+
+def test_a_signature_that_splits_unevenly_gets_zeros_as_padding():
+    a, w, r = map(tensor, shapes := [(2, 5, 1), (5, 3), (2, 3)])
+    ports = a + on("[[], [0]]"), w + on("[[0]]"), r + on("[[]], partial = sum[0]")
+    declaration = "func.func private @kernel({}, {}) -> ({})".format(*ports)
+    text = caller("call @kernel(%c, %d)", declaration, shapes, ("[[], [0]]", "[[0]]"))
+    cosines = f"%c = math.cos %a : {a}\n%d = math.cos %b : {w}\n%r = call"
+    program = implement(partition(text.replace("%r = call", cosines)))
+    result = program.compile()(*(np.zeros(shape, np.float32) for shape in shapes[:2]))
+    np.testing.assert_array_equal(result, np.full((2, 3), 5))
 
 
 def test_each_local_signature_gets_one_declaration():
