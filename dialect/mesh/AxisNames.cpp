@@ -1,6 +1,7 @@
 #include "dialect/mesh/AxisNames.h"
 
 #include "dialect/mesh/MeshDialect.h"
+#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace mlir::mesh;

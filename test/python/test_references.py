@@ -8,6 +8,23 @@ from pathlib import Path
 import meshir as mi
 
 ROOT = Path(__file__).parents[2]
+# The operands of examples that do not take the usual ones.
+TABLE = {"table": "50x8xf32", "ids": "4xi32"}
+OPERANDS = {
+    "barrier": {"h": "8x4xf32", "w": "4x4xf32"},
+    "convolution": {"image": "1x8x8x3xf32", "kernel": "3x3x3x16xf32"},
+    "lookup": TABLE | {"scores": "4x50xf32"},
+    "reduce_window": {"x": "4x8xf32"},
+    "reverse": {"x": "4x5x6xf32"},
+    "roll": {"x": "4x5xf32"},
+    "scan": {"x": "4x9xf32"},
+    "shifted_slices": {"u": "9xf32"},
+    "sort": {"x": "9xf32", "iota": "9xi64"},
+    "top_k": {"x": "4x90xf32"},
+    "update": TABLE | {"rows": "4x8xf32"},
+    "window_gradient": {"x": "4x8xf32", "dy": "4x4xf32"},
+}
+USUAL_OPERANDS = {"x": "4x3xf32", "a": "2x3x4xf32", "b": "2x4x5xf32", "acc": "3x2x5xf32"}
 
 
 def test_the_references_are_current():
@@ -15,11 +32,12 @@ def test_the_references_are_current():
 
 
 def test_each_example_of_an_op_is_valid():
-    examples = re.findall(r"```mlir\n(%.*?)```", (ROOT / "docs/dialect.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/dialect.md").read_text()
+    examples = re.findall(r"```mlir\n(?://[^\n]*\n)*(%.*?)```", page, re.DOTALL)
     assert len(examples) > 15
-    types = {"x": "4x3", "a": "2x3x4", "b": "2x4x5", "acc": "3x2x5"}
-    arguments = [f"%{name}: tensor<{shape}xf32>" for name, shape in types.items()]
     for example in examples:
+        types = OPERANDS.get(re.search(r"mesh\.(\w+)", example)[1], USUAL_OPERANDS)
+        arguments = [f"%{name}: tensor<{type}>" for name, type in types.items()]
         defined = example.partition("=")[0]
         indices = [f"%{name}: index" for name in ("i", "size") if f"%{name}" not in defined]
         mi.Program.parse(
