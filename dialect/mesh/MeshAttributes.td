@@ -65,6 +65,9 @@ def MeshSharding : AttrDef<Mesh_Dialect, "MeshSharding",
     value. Along every other axis they hold copies. `reduced` marks copies
     whose cotangent is a pending sum.
 
+    In text an axis may be given by its name, as in `[["data"]]`. That refers to
+    the last `mesh.cluster` of that symbol above it.
+
     ```mlir
     #mesh.shard<@m, [[]]>
     #mesh.shard<@m, [[], [0, 2]], partial = sum[1], reduced = [3]>

@@ -26,6 +26,8 @@ def Mesh_Dialect : Dialect {
     | `mesh.global_type` | argument, result | The type that this is a shard of. |
     | `mesh.unsigned` | argument, result | Its integers are unsigned. |
     | `mesh.donated` | argument | The number of a result that may take its memory. |
+    | `mesh.constant` | argument | The whole constant that it stands for. |
+    | `mesh.rule` | op, external function | How it may be split, as an einsum. It is pure. |
     | `mesh.per_device` | function | The mesh whose devices each run it. |
     | `mesh.reason` | collective | Why the partitioner needed it. |
     | `mesh.inferred` | `mesh.shard` | Propagation wrote it, not the user. |
