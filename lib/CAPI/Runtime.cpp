@@ -66,6 +66,7 @@ void meshirLauncherCall(MeshirLauncher *launcher,
   CallbackTransport transport(*caller);
   Outcome outcome = reinterpret_cast<Launcher *>(launcher)->call(
       reinterpret_cast<const Buffer *const *>(arguments),
+      {caller->donated, caller->donated + caller->numDonated},
       caller->perform ? &transport : nullptr,
       [&] { return caller->isInterrupted(caller->userData); });
   if (!outcome.error.empty())

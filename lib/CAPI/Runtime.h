@@ -61,6 +61,11 @@ typedef struct {
   void (*onResult)(void *userData, int64_t number, void *data, int64_t rank,
                    const int64_t *shape);
   void (*onError)(void *userData, MeshirFault fault, MlirStringRef message);
+  /// The numbers of the arguments that the call takes over on every device,
+  /// also if it fails. Their data came from `onResult`, and nothing else may
+  /// refer to it. Results reuse it as `mesh.donated` says.
+  const int64_t *donated;
+  int64_t numDonated;
 } MeshirCaller;
 
 /// For a process with `numDevices` devices, from `firstDevice` on.

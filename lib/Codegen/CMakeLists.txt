@@ -17,6 +17,7 @@ meshir_add_library(MeshCodegen
   Schedule/ScheduleCollectives.cpp
   Schedule/ScheduleControlFlow.cpp
   Schedule/ScheduleFunction.cpp
+  Schedule/ScheduleIndexing.cpp
   Schedule/ScheduleLinalg.cpp
   Schedule/ScheduleMatmul.cpp
   Schedule/ScheduleTensor.cpp
@@ -29,9 +30,11 @@ meshir_add_library(MeshCodegen
   Kernels/Arithmetic.cpp
   Kernels/CodeBuilder.cpp
   Kernels/Evaluator.cpp
+  Kernels/Float8.cpp
   Kernels/KernelSignature.cpp
   Kernels/LoopKernels.cpp
   Kernels/MatmulKernel.cpp
+  Kernels/OrderedKernels.cpp
   Kernels/Registers.cpp
   Kernels/StridedArray.cpp
   Kernels/Tile.cpp

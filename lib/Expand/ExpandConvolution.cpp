@@ -132,7 +132,7 @@ static Value pad(TensorBuilder &b, ConvolutionOp op,
       }
       place[dim] = locateTap(b, slide, window, tap);
     }
-    return b.extractOr(input, place, zero);
+    return b.extractOr(input, place, dims, zero);
   });
 }
 

@@ -34,7 +34,8 @@ Values expansion::expand(TensorBuilder &b, LookupOp op) {
   return {b.map(getShape(op), element, inputs,
                 [&](ValueRange position, ValueRange indices) {
                   return b.extractOr(op.getTable(),
-                                     locate(b, op, position, indices), fill);
+                                     locate(b, op, position, indices),
+                                     op.getIndexedDims(), fill);
                 })};
 }
 
@@ -49,7 +50,8 @@ Values expansion::expand(TensorBuilder &b, UpdateOp op) {
     Values place = locate(b, op, position, indices);
 
     auto branch = scf::IfOp::create(
-        b, table.getType(), b.isInside(table, place), /*withElse=*/true);
+        b, table.getType(), b.isInside(table, place, op.getIndexedDims()),
+        /*withElse=*/true);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(branch.thenBlock());
     Value value = b.extract(op.getUpdates(), position);
@@ -98,13 +100,14 @@ static Value takeShifted(TensorBuilder &b, Value input, ArrayRef<int64_t> shape,
   if (isInside)
     return b.extractPart(input, part);
 
-  Value fill = b.zero(getElementTypeOrSelf(input));
-  return b.map(shape, fill.getType(), {}, [&](ValueRange position, ValueRange) {
-    Values place;
-    for (auto [at, offset] : llvm::zip_equal(position, offsets))
-      place.push_back(b.linear(at, 1, offset));
-    return b.extractOr(input, place, fill);
+  Values indices = llvm::map_to_vector(offsets, [&](int64_t offset) {
+    return b.full({}, b.integer(b.getI64Type(), offset));
   });
+  auto dims =
+      b.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq<int64_t>(shape.size())));
+  return LookupOp::create(
+      b, RankedTensorType::get(shape, getElementTypeOrSelf(input)), input,
+      indices, dims, b.getDenseI64ArrayAttr({}), dims, /*fill=*/nullptr);
 }
 
 Values expansion::expand(TensorBuilder &b, ShiftedSlicesOp op) {

@@ -27,6 +27,16 @@ bool expansion::staysInside(const Slide &slide, int64_t count, int64_t size) {
          (count - 1) * slide.stride + slide.getSpan() - slide.low <= size;
 }
 
+/// The dimensions along which a window of `op` may hold padding or gaps.
+template <typename Op>
+static Shape getPaddedDims(Op op, ArrayRef<int64_t> counts) {
+  Shape dims;
+  for (auto [dim, slide] : llvm::enumerate(op.getSlides()))
+    if (!staysInside(slide, counts[dim], getShape(op.getInput())[dim]))
+      dims.push_back(static_cast<int64_t>(dim));
+  return dims;
+}
+
 /// Gets an element of a window, its place in the input, and the accumulators.
 using Fold = function_ref<Values(Value, ValueRange, ValueRange)>;
 
@@ -39,10 +49,8 @@ static Values foldWindows(TensorBuilder &b, Op op, ArrayRef<int64_t> counts,
       b.constant(getIdentity(op.getReduction(), getElementTypeOrSelf(input)));
   SmallVector<Slide> slides = op.getSlides();
   Subscripts windows = b.getLoops(counts.size()), taps, places;
-  Shape window;
-  bool isInside = true;
+  Shape window, padded = getPaddedDims(op, counts);
   for (auto [dim, slide] : llvm::enumerate(slides)) {
-    isInside &= staysInside(slide, counts[dim], getShape(input)[dim]);
     AffineExpr place = windows[dim] * slide.stride - slide.low;
     if (slide.size > 1) {
       taps.push_back(b.getAffineDimExpr(counts.size() + taps.size()));
@@ -55,7 +63,7 @@ static Values foldWindows(TensorBuilder &b, Op op, ArrayRef<int64_t> counts,
   // The first operand only gives the loops over a window their sizes.
   SmallVector<Access> inputs = {{b.empty(window, b.getI1Type()), taps}},
                       outputs;
-  if (isInside)
+  if (padded.empty())
     inputs.push_back({input, places});
   for (Value init : inits)
     outputs.push_back({b.full(counts, init), windows});
@@ -65,7 +73,8 @@ static Values foldWindows(TensorBuilder &b, Op op, ArrayRef<int64_t> counts,
     for (auto [slide, at] : llvm::zip(slides, position))
       place.push_back(locateTap(
           b, slide, at, slide.size > 1 ? position[nextTap++] : Value()));
-    return fold(isInside ? elements[1] : b.extractOr(input, place, padding),
+    return fold(padded.empty() ? elements[1]
+                               : b.extractOr(input, place, padded, padding),
                 place, elements.take_back(inits.size()));
   };
   return b.generic(counts.size() + taps.size(), inputs, outputs, body);
@@ -107,7 +116,8 @@ Values expansion::expand(TensorBuilder &b, WindowGradientOp op) {
     for (auto [at, stride] : llvm::zip_equal(place, computeStrides(shape)))
       flat = b.add(flat, b.linear(at, stride, 0));
     flat = b.convert(flat, type);
-    flat = b.select(b.isInside(op.getInput(), place), flat, inPadding);
+    flat = b.select(b.isInside(op.getInput(), place, getPaddedDims(op, counts)),
+                    flat, inPadding);
     Value isHeld = b.compare(Predicate::ne, held[1], noneYet);
     Value stays = arith::AndIOp::create(
         b, isHeld, holdsOut(b, op.getReduction(), held[0], next));

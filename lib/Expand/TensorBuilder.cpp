@@ -99,20 +99,24 @@ Value TensorBuilder::extract(Value tensor, ValueRange position) {
   return tensor::ExtractOp::create(*this, tensor, position);
 }
 
-Value TensorBuilder::isInside(Value tensor, ValueRange position) {
+Value TensorBuilder::isInside(Value tensor, ValueRange position,
+                              ArrayRef<int64_t> dims) {
   Value all;
-  for (auto [at, size] : llvm::zip_equal(position, getShape(tensor))) {
-    Value fits = compare(Predicate::ult, at, index(size));
+  for (int64_t dim : dims) {
+    Value fits =
+        compare(Predicate::ult, position[dim], index(getShape(tensor)[dim]));
     all = all ? arith::AndIOp::create(*this, all, fits) : fits;
   }
   return all ? all : constant(getBoolAttr(true));
 }
 
-Value TensorBuilder::extractOr(Value tensor, ValueRange position, Value fill) {
+Value TensorBuilder::extractOr(Value tensor, ValueRange position,
+                               ArrayRef<int64_t> dims, Value fill) {
   if (llvm::is_contained(getShape(tensor), 0))
     return fill;
-  auto branch = scf::IfOp::create(
-      *this, fill.getType(), isInside(tensor, position), /*withElse=*/true);
+  auto branch =
+      scf::IfOp::create(*this, fill.getType(), isInside(tensor, position, dims),
+                        /*withElse=*/true);
   InsertionGuard guard(*this);
   setInsertionPointToStart(branch.thenBlock());
   scf::YieldOp::create(*this, extract(tensor, position));

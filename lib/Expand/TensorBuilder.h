@@ -62,9 +62,11 @@ public:
   Value insertPart(Value source, Value tensor, const Part &part);
 
   Value extract(Value tensor, ValueRange position);
-  Value isInside(Value tensor, ValueRange position);
-  /// Gives `fill` for a position outside `tensor`.
-  Value extractOr(Value tensor, ValueRange position, Value fill);
+  /// Checks `position` along `dims` only.
+  Value isInside(Value tensor, ValueRange position, ArrayRef<int64_t> dims);
+  /// Gives `fill` for a position that is outside `tensor` along one of `dims`.
+  Value extractOr(Value tensor, ValueRange position, ArrayRef<int64_t> dims,
+                  Value fill);
 
   /// The first `count` loops.
   Subscripts getLoops(int64_t count);

@@ -5,6 +5,7 @@
 
 #include "lib/Runtime/Device.h"
 #include "lib/Runtime/Reduce.h"
+#include "lib/Runtime/Sort.h"
 
 #include <algorithm>
 #include <type_traits>
@@ -25,6 +26,13 @@ int64_t runtime::meshirLinearIndex(Device *device) { return device->index; }
 void *runtime::meshirResult(Device *device, int64_t index, int64_t rank,
                             const int64_t *shape, int64_t bytes) {
   return leaveIfNull(device, device->allocateResult(index, rank, shape, bytes));
+}
+
+void *runtime::meshirResultFrom(Device *device, int64_t index, int64_t rank,
+                                const int64_t *shape, int64_t bytes,
+                                const void *argument) {
+  return leaveIfNull(
+      device, device->allocateResult(index, rank, shape, bytes, argument));
 }
 
 void *runtime::meshirWorkspace(Device *device, int64_t bytes) {
@@ -54,6 +62,20 @@ void runtime::meshirPoll(Device *device) {
   device->getRun().checkInterrupt();
   if (device->getRun().hasStopped())
     device->leave();
+}
+
+void runtime::meshirFindOrder(Device *device, const void *keys, int64_t *order,
+                              int64_t lines, int64_t size, int64_t count,
+                              Element element, int64_t isDescending) {
+  Ordering ordering = {element, size, count, isDescending != 0};
+  void *scratch = meshirAllocate(device, ordering.getScratchBytes());
+  int64_t lineBytes = size * getByteWidth(element);
+  for (int64_t line = 0; line < lines; ++line) {
+    meshirPoll(device);
+    ordering.find(static_cast<const char *>(keys) + line * lineBytes,
+                  order + line * count, scratch);
+  }
+  meshirFree(device, scratch);
 }
 
 /// The position in its group of the device at `coordinates`.
@@ -279,6 +301,7 @@ std::vector<Symbol> runtime::getSymbols() {
 #define SYMBOL(name)                                                           \
   Symbol { #name, reinterpret_cast<void *>(&(name)) }
   return {SYMBOL(meshirLinearIndex),   SYMBOL(meshirResult),
+          SYMBOL(meshirResultFrom),    SYMBOL(meshirFindOrder),
           SYMBOL(meshirWorkspace),     SYMBOL(meshirAllocate),
           SYMBOL(meshirFree),          SYMBOL(meshirFail),
           SYMBOL(meshirPoll),          SYMBOL(meshirAllGather),

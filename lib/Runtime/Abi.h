@@ -15,23 +15,36 @@ namespace mlir::mesh::runtime {
 
 class Device;
 
-/// An argument, which is never written and is aligned only for its element
-/// type. A scalar is a buffer of rank 0.
+/// An argument, which is aligned only for its element type and is never written
+/// through this pointer. A scalar is a buffer of rank 0.
 struct Buffer {
   const void *data;
   const int64_t *shape;
 };
 
-/// The compiled per-device function. It calls meshirResult once per result.
+/// The compiled per-device function. It asks once for the storage of each
+/// result.
 using Entry = void (*)(Device *device, const Buffer *arguments);
 
 /// Alignment of all memory that the runtime hands out.
 constexpr int64_t kAlignment = 64;
 
-enum class Element : int64_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
+enum class Element : int64_t {
+  I1,
+  I8,
+  I16,
+  I32,
+  I64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  F8E4M3FN,
+  F8E5M2
+};
 
-/// Max and Min are signed and propagate NaN. An i1 is unsigned throughout, and
-/// its Sum is a logical or, as in NumPy.
+/// Max and Min are signed and propagate NaN, which MaxNum and MinNum ignore. An
+/// i1 is unsigned throughout, and its Sum is a logical or, as in NumPy.
 enum class Reduction : int64_t {
   Sum,
   Product,
@@ -41,7 +54,9 @@ enum class Reduction : int64_t {
   UMin,
   And,
   Or,
-  Xor
+  Xor,
+  MaxNum,
+  MinNum
 };
 
 /// The devices of a collective, as one constant array:
@@ -63,6 +78,11 @@ int64_t meshirLinearIndex(Device *device);
 /// never null. A negative `bytes` stands for a size that overflowed, and fails.
 void *meshirResult(Device *device, int64_t index, int64_t rank,
                    const int64_t *shape, int64_t bytes);
+/// The same, but it starts out with the contents of `argument`. It is that very
+/// memory if the caller has donated it, and else a copy.
+void *meshirResultFrom(Device *device, int64_t index, int64_t rank,
+                       const int64_t *shape, int64_t bytes,
+                       const void *argument);
 /// The planned workspace, asked for at most once per call and kept between
 /// calls.
 void *meshirWorkspace(Device *device, int64_t bytes);
@@ -76,6 +96,12 @@ void meshirFree(Device *device, void *memory);
 /// Leaves the run if it was interrupted or another device failed. It is cheap:
 /// call it in each trip of a user's loop and between long kernels.
 void meshirPoll(Device *device);
+
+/// For each of `lines` lines of `size` keys, writes the first `count` indices
+/// of a stable sort. NaN is the greatest key. `element` has 32 or 64 bits.
+void meshirFindOrder(Device *device, const void *keys, int64_t *order,
+                     int64_t lines, int64_t size, int64_t count,
+                     Element element, int64_t isDescending);
 
 // In the collectives G is the size of the group, and `block` is the extent of
 // one member's piece from the tensor axis inwards. Input and output do not

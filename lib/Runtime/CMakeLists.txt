@@ -10,6 +10,7 @@ meshir_add_library(MeshRuntime
   Memory.cpp
   MemoryLimit.cpp
   Reduce.cpp
+  Sort.cpp
   Team.cpp
   ThreadTransport.cpp
 
@@ -18,4 +19,5 @@ meshir_add_library(MeshRuntime
 )
 
 # GCC vectorizes loops of unknown length only at -O3.
-set_source_files_properties(Reduce.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+set_source_files_properties(Reduce.cpp Sort.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-trapping-math")

@@ -2,6 +2,7 @@
 
 #include "lib/Runtime/MemoryLimit.h"
 
+#include <cstring>
 #include <ctime>
 
 using namespace mlir::mesh::runtime;
@@ -46,7 +47,9 @@ bool Run::account(int64_t bytes) {
   return bytes <= limit && (usedBytes += bytes) <= limit;
 }
 
-void Device::execute(Run &run, Entry entry, const Buffer *arguments) {
+void Device::execute(Run &run, Entry entry, const Buffer *arguments,
+                     Donations donated) {
+  donations = std::move(donated);
   currentRun = &run;
   commonBytes = 0;
   if (setjmp(exit) == 0) {
@@ -54,6 +57,7 @@ void Device::execute(Run &run, Entry entry, const Buffer *arguments) {
       entry(this, arguments);
   }
   temporaries.clear();
+  donations.clear();
   run.transport.retire(*this);
 }
 
@@ -94,11 +98,17 @@ Block Device::allocateOnEach(int64_t bytes, const char *purpose) {
 }
 
 void *Device::allocateResult(int64_t number, int64_t rank, const int64_t *shape,
-                             int64_t bytes) {
+                             int64_t bytes, const void *contents) {
   if (results.size() <= static_cast<size_t>(number))
     results.resize(number + 1);
-  results[number] = {allocateOnEach(bytes, "a result"), {shape, shape + rank}};
-  return results[number].data.get();
+  auto donated = donations.extract(contents);
+  results[number] = {donated ? std::move(donated.mapped())
+                             : allocateOnEach(bytes, "a result"),
+                     {shape, shape + rank}};
+  char *data = results[number].data.get();
+  if (data && contents && !donated)
+    std::memcpy(data, contents, bytes);
+  return data;
 }
 
 void *Device::getWorkspace(int64_t bytes) {

@@ -64,14 +64,18 @@ struct Result {
   std::vector<int64_t> shape;
 };
 
+/// The arguments of one device that its caller has given up, by address.
+using Donations = std::unordered_map<const void *, Block>;
+
 /// The state of one device. It owns all the memory that generated code uses,
 /// so that a call can be abandoned at any point.
 class Device {
 public:
   explicit Device(int64_t index) : index(index) {}
 
-  /// Calls `entry` on this thread.
-  void execute(Run &run, Entry entry, const Buffer *arguments);
+  /// Calls `entry` on this thread. It may reuse `donated`.
+  void execute(Run &run, Entry entry, const Buffer *arguments,
+               Donations donated);
   /// Abandons the call, by returning from `execute`. No frame in between may
   /// have anything to destroy.
   [[noreturn]] void leave() { std::longjmp(exit, 1); }
@@ -80,8 +84,9 @@ public:
 
   /// These return null after stopping the run.
   Block allocate(int64_t bytes, const char *purpose);
+  /// The result starts out with `contents`, unless that is null.
   void *allocateResult(int64_t number, int64_t rank, const int64_t *shape,
-                       int64_t bytes);
+                       int64_t bytes, const void *contents = nullptr);
   void *getWorkspace(int64_t bytes);
   void *allocateTemporary(int64_t bytes);
   void freeTemporary(void *data);
@@ -103,6 +108,7 @@ private:
   /// Of the workspace and the results, so far in this call.
   int64_t commonBytes = 0;
   std::vector<Result> results;
+  Donations donations;
   std::unordered_map<void *, std::pair<Block, int64_t>> temporaries;
 };
 

@@ -20,17 +20,29 @@ Launcher::Devices Launcher::takeDevices() {
 
 // The caller's thread runs devices too, and a team's threads inherit its
 // floating-point mode.
-Outcome Launcher::call(const Buffer *const *arguments, Transport *transport,
+Outcome Launcher::call(const Buffer *const *arguments,
+                       const std::vector<int64_t> &donated,
+                       Transport *transport,
                        std::function<bool()> isInterrupted) {
+  std::vector<Donations> donations(numDevices);
+  for (int64_t i = 0; i < numDevices; ++i) {
+    for (int64_t number : donated) {
+      const void *data = arguments[i][number].data;
+      donations[i][data].reset(static_cast<char *>(const_cast<void *>(data)));
+    }
+  }
   Outcome outcome;
   if (!runIsolated([&] {
-        outcome = launch(arguments, transport, std::move(isInterrupted));
+        outcome =
+            launch(arguments, donations, transport, std::move(isInterrupted));
       }))
     return {"out of memory: cannot allocate a stack", Fault::OutOfMemory, {}};
   return outcome;
 }
 
-Outcome Launcher::launch(const Buffer *const *arguments, Transport *transport,
+Outcome Launcher::launch(const Buffer *const *arguments,
+                         std::vector<Donations> &donations,
+                         Transport *transport,
                          std::function<bool()> isInterrupted) {
   std::unique_ptr<Team> team = Team::acquire(numDevices);
   if (!team)
@@ -45,7 +57,9 @@ Outcome Launcher::launch(const Buffer *const *arguments, Transport *transport,
           std::move(isInterrupted));
   team->run(
       numDevices,
-      [&](int64_t i) { devices[i].execute(run, entry, arguments[i]); },
+      [&](int64_t i) {
+        devices[i].execute(run, entry, arguments[i], std::move(donations[i]));
+      },
       [&] { run.checkInterrupt(); });
   Team::recycle(std::move(team));
   if (run.hasStopped())

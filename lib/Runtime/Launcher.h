@@ -23,16 +23,20 @@ public:
   Launcher(Entry entry, int64_t firstDevice, int64_t numDevices)
       : entry(entry), firstDevice(firstDevice), numDevices(numDevices) {}
 
-  /// `arguments` holds the argument list of each device. A null `transport`
-  /// stands for shared memory, for which all devices must be in this process.
-  Outcome call(const Buffer *const *arguments, Transport *transport,
+  /// `arguments` holds the argument list of each device. The memory of those
+  /// with the numbers `donated` is blocks, which the call takes over. A null
+  /// `transport` stands for shared memory, for which all devices must be in
+  /// this process.
+  Outcome call(const Buffer *const *arguments,
+               const std::vector<int64_t> &donated, Transport *transport,
                std::function<bool()> isInterrupted);
 
 private:
   using Devices = std::vector<Device>;
 
   Devices takeDevices();
-  Outcome launch(const Buffer *const *arguments, Transport *transport,
+  Outcome launch(const Buffer *const *arguments,
+                 std::vector<Donations> &donations, Transport *transport,
                  std::function<bool()> isInterrupted);
 
   const Entry entry;

@@ -63,6 +63,41 @@ struct Float16 {
   }
 };
 
+/// A float of 8 bits. Without infinities, only the greatest magnitude is NaN.
+template <int MantissaBits, bool HasInfinity>
+struct Float8 {
+  using Stored = uint8_t;
+  static constexpr int kShift = 23 - MantissaBits;
+  static constexpr uint32_t kBias = (1 << (6 - MantissaBits)) - 1;
+  /// The least magnitude that is not finite, and the usual NaN.
+  static constexpr uint32_t kOverflow = HasInfinity ? 0x7c : 0x7f,
+                            kNaN = HasInfinity ? 0x7e : 0x7f;
+  /// Takes an f32 with this format's exponent field to the true value.
+  static float getScale() { return bitCast<float>((254 - kBias) << 23); }
+
+  static float widen(uint8_t bits) {
+    uint32_t magnitude = bits & 0x7f;
+    float value = bitCast<float>(magnitude << kShift) * getScale();
+    if (magnitude >= kOverflow)
+      value = HasInfinity && magnitude == kOverflow ? INFINITY : NAN;
+    return bits & 0x80 ? -value : value;
+  }
+  static uint8_t narrow(float value) {
+    float magnitude = std::fabs(value);
+    auto bits = bitCast<uint32_t>(magnitude);
+    uint32_t normal = (bits - ((127 - kBias) << 23) + (1 << (kShift - 1)) - 1 +
+                       (bits >> kShift & 1)) >>
+                      kShift;
+    // Floats just above this are as far apart as the subnormals.
+    uint32_t carrier = (128 - kBias + kShift) << 23;
+    uint32_t subnormal =
+        bitCast<uint32_t>(magnitude + bitCast<float>(carrier)) - carrier;
+    uint32_t result = bits < (128 - kBias) << 23 ? subnormal : normal;
+    result = std::isnan(value) ? kNaN : std::min(result, kOverflow);
+    return result | (bitCast<uint32_t>(value) >> 24 & 0x80);
+  }
+};
+
 /// For floats, IEEE 754's maximum and minimum: NaN wins, and -0 < +0.
 template <bool IsMax>
 struct Extreme {
@@ -75,6 +110,15 @@ struct Extreme {
       keepA |= isNan | ((a == b) & winsTie);
     }
     return keepA ? a : b;
+  }
+};
+
+/// IEEE 754's maximumNumber and minimumNumber: NaN loses.
+template <bool IsMax>
+struct ExtremeNumber {
+  template <typename T>
+  T operator()(T a, T b) const {
+    return Extreme<IsMax>()(std::isnan(a) ? b : a, std::isnan(b) ? a : b);
   }
 };
 
@@ -132,6 +176,10 @@ static Reducer getFloatReducer(Reduction reduction) {
     return reduce<Format, Extreme<true>>;
   case Reduction::Min:
     return reduce<Format, Extreme<false>>;
+  case Reduction::MaxNum:
+    return reduce<Format, ExtremeNumber<true>>;
+  case Reduction::MinNum:
+    return reduce<Format, ExtremeNumber<false>>;
   default:
     return nullptr;
   }
@@ -159,8 +207,9 @@ static Reducer getIntegerReducer(Reduction reduction) {
     return reduce<Unsigned, std::bit_or<>>;
   case Reduction::Xor:
     return reduce<Unsigned, std::bit_xor<>>;
+  default:
+    return nullptr;
   }
-  return nullptr;
 }
 
 Reducer runtime::getReducer(Element element, Reduction reduction) {
@@ -184,24 +233,29 @@ Reducer runtime::getReducer(Element element, Reduction reduction) {
     return getFloatReducer<Plain<float>>(reduction);
   case Element::F64:
     return getFloatReducer<Plain<double>>(reduction);
+  case Element::F8E4M3FN:
+    return getFloatReducer<Float8<3, false>>(reduction);
+  case Element::F8E5M2:
+    return getFloatReducer<Float8<2, true>>(reduction);
   }
   return nullptr;
 }
 
 int64_t runtime::getByteWidth(Element element) {
-  constexpr int64_t widths[] = {1, 1, 2, 4, 8, 2, 2, 4, 8};
+  constexpr int64_t widths[] = {1, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1};
   return widths[static_cast<int64_t>(element)];
 }
 
 const char *runtime::getName(Element element) {
-  constexpr const char *names[] = {"i1",  "i8",   "i16", "i32", "i64",
-                                   "f16", "bf16", "f32", "f64"};
+  constexpr const char *names[] = {"i1",  "i8",       "i16",   "i32",
+                                   "i64", "f16",      "bf16",  "f32",
+                                   "f64", "f8E4M3FN", "f8E5M2"};
   return names[static_cast<int64_t>(element)];
 }
 
 const char *runtime::getName(Reduction reduction) {
-  constexpr const char *names[] = {"sum",         "product",    "max",
-                                   "min",         "umax",       "umin",
-                                   "bitwise_and", "bitwise_or", "bitwise_xor"};
+  constexpr const char *names[] = {
+      "sum",         "product",    "max",         "min",    "umax",  "umin",
+      "bitwise_and", "bitwise_or", "bitwise_xor", "maxnum", "minnum"};
   return names[static_cast<int64_t>(reduction)];
 }

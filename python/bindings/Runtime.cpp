@@ -3,6 +3,8 @@
 #include "mlir/Bindings/Python/NanobindAdaptors.h"
 #include "python/bindings/Module.h"
 #include "python/bindings/Threads.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <memory>
@@ -16,65 +18,6 @@ namespace {
 
 using Bytes = nb::ndarray<nb::numpy, const uint8_t>;
 
-/// One value's buffer on each device of this process. Python sees a result's
-/// memory only when it asks, so passing it to the next call costs nothing.
-class Buffers {
-public:
-  Buffers() = default;
-  Buffers(Buffers &&) = default;
-  Buffers(const Buffers &) = delete;
-
-  /// Refers to the memory of `arrays`, whatever their element type.
-  explicit Buffers(const nb::list &arrays) {
-    buffers.reserve(arrays.size());
-    for (nb::handle array : arrays) {
-      Py_buffer view;
-      if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS) != 0)
-        throw nb::python_error();
-      buffers.push_back({view.buf,
-                         Shape(view.shape, view.shape + view.ndim),
-                         nb::borrow(array),
-                         {}});
-      PyBuffer_Release(&view);
-    }
-  }
-
-  void addResult(void *data, int64_t rank, const int64_t *shape) {
-    buffers.push_back({data, Shape(shape, shape + rank), {}, Result(data)});
-  }
-
-  size_t size() const { return buffers.size(); }
-  MeshirBuffer operator[](size_t i) const {
-    return {buffers[i].data, buffers[i].shape.data()};
-  }
-  std::vector<int64_t> getShape(size_t i) const {
-    const Shape &shape = buffers.at(i).shape;
-    return {shape.begin(), shape.end()};
-  }
-  Bytes getBytes(size_t i, size_t itemBytes) const {
-    const Shape &shape = buffers.at(i).shape;
-    return Bytes(buffers[i].data,
-                 {std::accumulate(shape.begin(), shape.end(), itemBytes,
-                                  std::multiplies<>())});
-  }
-
-private:
-  using Shape = llvm::SmallVector<int64_t, 4>;
-  struct FreeResult {
-    void operator()(void *data) const { meshirResultFree(data); }
-  };
-  using Result = std::unique_ptr<void, FreeResult>;
-
-  struct Buffer {
-    const void *data;
-    Shape shape;
-    /// One of these owns the data.
-    nb::object array;
-    Result result;
-  };
-  std::vector<Buffer> buffers;
-};
-
 struct ProgramFault : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -84,6 +27,79 @@ struct DeadlockFault : std::runtime_error {
 struct MemoryFault : std::runtime_error {
   using runtime_error::runtime_error;
 };
+
+struct FreeResult {
+  void operator()(void *data) const { meshirResultFree(data); }
+};
+
+struct DeviceBuffer {
+  const void *data;
+  llvm::SmallVector<int64_t, 4> shape;
+  /// One of these owns the data.
+  nb::object array;
+  std::unique_ptr<void, FreeResult> result;
+};
+
+/// Each array, view and running call that may read the memory has a reference.
+using Storage = std::shared_ptr<std::vector<DeviceBuffer>>;
+
+/// One value's buffer on each device of this process. Python sees a result's
+/// memory only when it asks, so passing it to the next call costs nothing.
+class Buffers {
+public:
+  Buffers() = default;
+
+  /// Refers to the memory of `arrays`, whatever their element type.
+  explicit Buffers(const nb::list &arrays) {
+    storage->reserve(arrays.size());
+    for (nb::handle array : arrays) {
+      Py_buffer view;
+      if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_C_CONTIGUOUS) != 0)
+        throw nb::python_error();
+      storage->push_back(
+          {view.buf,
+           llvm::to_vector<4>(llvm::ArrayRef<int64_t>(view.shape, view.ndim)),
+           nb::borrow(array),
+           {}});
+      PyBuffer_Release(&view);
+    }
+  }
+
+  void addResult(void *data, int64_t rank, const int64_t *shape) {
+    storage->push_back({data, {shape, shape + rank}, {}, {data, FreeResult()}});
+  }
+
+  const Storage &getStorage() const {
+    if (!storage)
+      throw ProgramFault("an array is used after it was donated");
+    return storage;
+  }
+  void release() { storage.reset(); }
+
+  std::vector<int64_t> getShape(size_t i) const {
+    const auto &shape = getStorage()->at(i).shape;
+    return {shape.begin(), shape.end()};
+  }
+  Bytes getBytes(size_t i, size_t itemBytes) const {
+    const DeviceBuffer &buffer = getStorage()->at(i);
+    return Bytes(buffer.data,
+                 {std::accumulate(buffer.shape.begin(), buffer.shape.end(),
+                                  itemBytes, std::multiplies<>())},
+                 nb::cast(Buffers(*this)));
+  }
+
+private:
+  Storage storage = std::make_shared<std::vector<DeviceBuffer>>();
+};
+
+/// Gives up the memory in `storage`, unless something else may read it.
+bool disown(const Storage &storage) {
+  if (storage.use_count() != 1 || !storage->front().result)
+    return false;
+  for (DeviceBuffer &buffer : *storage)
+    (void)buffer.result.release();
+  return true;
+}
 
 /// The state of one call, during which the GIL is released.
 struct Call {
@@ -163,23 +179,36 @@ public:
                                         firstDevice, numDevices));
   }
 
-  std::vector<Buffers> call(const nb::list &arguments, nb::handle transport) {
+  std::vector<Buffers> call(const nb::list &arguments,
+                            std::vector<int64_t> donated,
+                            nb::handle transport) {
     size_t numArguments = arguments.size();
     llvm::SmallVector<MeshirBuffer, 64> table(numDevices * numArguments);
     llvm::SmallVector<const MeshirBuffer *, 8> rows(numDevices);
     for (size_t device = 0; device < numDevices; ++device)
       rows[device] = table.data() + device * numArguments;
+    llvm::SmallVector<Storage, 16> held;
     for (size_t i = 0; i < numArguments; ++i) {
-      const auto &buffers = nb::cast<const Buffers &>(arguments[i]);
+      const auto &buffers = *held.emplace_back(
+          nb::cast<const Buffers &>(arguments[i]).getStorage());
       if (buffers.size() != numDevices)
         throw nb::value_error("an argument needs one buffer per device");
       for (size_t device = 0; device < numDevices; ++device)
-        table[device * numArguments + i] = buffers[device];
+        table[device * numArguments + i] = {buffers[device].data,
+                                            buffers[device].shape.data()};
     }
+    for (int64_t i : donated)
+      nb::cast<Buffers &>(arguments[i]).release();
+    llvm::erase_if(donated, [&](int64_t i) { return !disown(held[i]); });
 
     Call call{transport, {}, {}};
-    MeshirCaller caller{&call, transport.is_none() ? nullptr : Call::perform,
-                        Call::isInterrupted, Call::onResult, Call::onError};
+    MeshirCaller caller{&call,
+                        transport.is_none() ? nullptr : Call::perform,
+                        Call::isInterrupted,
+                        Call::onResult,
+                        Call::onError,
+                        donated.data(),
+                        static_cast<int64_t>(donated.size())};
     call.releaseGil();
     meshirLauncherCall(launcher.get(), rows.data(), &caller);
     call.acquireGil();
@@ -212,15 +241,20 @@ void meshir::bindRuntime(nb::module_ &m) {
   nb::class_<Buffers>(m, "Buffers")
       .def(nb::init<const nb::list &>(), "arrays"_a)
       .def("shape", &Buffers::getShape, "index"_a)
-      .def("bytes", &Buffers::getBytes, "index"_a, "itemsize"_a,
-           nb::rv_policy::reference_internal);
+      .def("bytes", &Buffers::getBytes, "index"_a, "itemsize"_a)
+      .def(
+          "share", [](const Buffers &self) { return self; },
+          "Another handle on the same memory, which outlasts a donation of "
+          "this.");
 
   nb::class_<Kernel>(m, "Kernel")
       .def(nb::init<MlirModule, const std::string &, int64_t, int64_t,
                     const std::string &>(),
            "module"_a, "entry"_a, "first_device"_a, "num_devices"_a, "cpu"_a,
            nb::keep_alive<1, 2>())
-      .def("call", &Kernel::call, "arguments"_a, "transport"_a.none());
+      .def("call", &Kernel::call, "arguments"_a, "donated"_a,
+           "transport"_a.none(),
+           "Empties the handles with the numbers `donated`.");
 
   using Request = MeshirRequest;
   nb::class_<Request>(m, "Request",

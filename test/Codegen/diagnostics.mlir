@@ -21,12 +21,3 @@ func.func @recursion() {
   call @recursion() : () -> ()
   return
 }
-
-// -----
-
-mesh.cluster @m(shape = 2)
-func.func @reduction_that_ignores_nan(%x: tensor<2xf32>) -> tensor<2xf32> {
-  // expected-error @below {{cannot run a 'maxnum' reduction across devices}}
-  %r = mesh.all_reduce %x on @m mesh_axes = [0] reduction = <maxnum> : tensor<2xf32> -> tensor<2xf32>
-  return %r : tensor<2xf32>
-}

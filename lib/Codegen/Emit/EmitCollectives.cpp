@@ -11,8 +11,10 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
-static runtime::Element getRuntimeElement(Type type) {
+runtime::Element codegen::getRuntimeElement(Type type) {
   using runtime::Element;
+  if (isFloat8(type))
+    return isa<Float8E5M2Type>(type) ? Element::F8E5M2 : Element::F8E4M3FN;
   if (isa<FloatType>(type))
     return type.isF64()   ? Element::F64
            : type.isF32() ? Element::F32
@@ -35,6 +37,10 @@ static runtime::Reduction getRuntimeReduction(Partial kind) {
     return Reduction::Max;
   case Partial::Min:
     return Reduction::Min;
+  case Partial::MaxNum:
+    return Reduction::MaxNum;
+  case Partial::MinNum:
+    return Reduction::MinNum;
   case Partial::UMax:
     return Reduction::UMax;
   case Partial::UMin:

@@ -6,6 +6,7 @@
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/LoopKernels.h"
 #include "lib/Codegen/Kernels/MatmulKernel.h"
+#include "lib/Codegen/Kernels/OrderedKernels.h"
 #include "lib/Codegen/Kernels/Registers.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -90,11 +91,15 @@ Value RoutineEmitter::emitAddress(const Buffer &buffer) {
     return code.global(DenseElementsAttr::getFromRawBuffer(
         RankedTensorType::get(buffer.contents.size(), code.getI8Type()),
         buffer.contents));
-  case Buffer::Result:
-    return code.callRuntime(
-        "meshirResult", code.pointer,
-        {code.get(buffer.position), code.get(buffer.shape.size()),
-         code.array(bind(buffer.shape)), code.get(bind(buffer.bytes))});
+  case Buffer::Result: {
+    Values operands = {code.get(buffer.position), code.get(buffer.shape.size()),
+                       code.array(bind(buffer.shape)),
+                       code.get(bind(buffer.bytes))};
+    if (buffer.donor)
+      operands.push_back(getArgumentField(*buffer.donor, 0));
+    return code.callRuntime(buffer.donor ? "meshirResultFrom" : "meshirResult",
+                            code.pointer, operands);
+  }
   case Buffer::Planned:
     return advance(code, getWorkspace(), code.getI8Type(), buffer.offset);
   case Buffer::Heap:
@@ -226,6 +231,25 @@ void RoutineEmitter::emit(const MapStep &step) {
 
 void RoutineEmitter::emit(const ReduceStep &step) {
   emitReduction(code, bind(step.nest));
+}
+
+void RoutineEmitter::emit(const UpdateStep &step) {
+  emitUpdate(code, bind(step.nest));
+}
+
+void RoutineEmitter::emit(const ScanStep &step) {
+  emitScan(code, bind(step.nest), step.dim);
+}
+
+void RoutineEmitter::emit(const SortStep &step) {
+  Formula keys = bind(step.keys), order = bind(step.order);
+  code.callRuntime(
+      "meshirFindOrder", nullptr,
+      {StridedArray::of(code, keys).data, StridedArray::of(code, order).data,
+       code.get(product(ArrayRef(keys.sizes).drop_back())),
+       code.get(keys.sizes.back()), code.get(order.sizes.back()),
+       code.get(llvm::to_underlying(getRuntimeElement(keys.getElement()))),
+       code.get(step.isDescending)});
 }
 
 void RoutineEmitter::emit(const MatmulStep &step) {

@@ -8,11 +8,14 @@
 
 #include "lib/Codegen/Kernels/CodeBuilder.h"
 #include "lib/Codegen/Schedule/Schedule.h"
+#include "lib/Runtime/Abi.h"
 
 namespace mlir::mesh::codegen {
 
 /// The function of each routine that has been emitted.
 using Functions = DenseMap<const Routine *, Operation *>;
+
+runtime::Element getRuntimeElement(Type type);
 
 class RoutineEmitter {
 public:
@@ -53,6 +56,9 @@ private:
   void emit(const StoreStep &step);
   void emit(const MapStep &step);
   void emit(const ReduceStep &step);
+  void emit(const UpdateStep &step);
+  void emit(const ScanStep &step);
+  void emit(const SortStep &step);
   void emit(const MatmulStep &step);
   void emit(const CollectiveStep &step);
   void emit(const GiveStep &step);

@@ -30,6 +30,8 @@ struct Buffer {
   Index bytes;
   /// Which argument or result it is.
   unsigned position = 0;
+  /// The argument whose contents a result of an entry starts out with.
+  std::optional<unsigned> donor;
   /// The shape of a result.
   Sizes shape;
   /// The bytes of a constant, in memory of the context.

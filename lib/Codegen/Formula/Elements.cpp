@@ -14,12 +14,16 @@ using namespace mlir::mesh::codegen;
 bool codegen::isSupportedElement(Type element) {
   if (auto integer = dyn_cast<IntegerType>(element))
     return integer.getWidth() >= 1 && integer.getWidth() <= 64;
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-      element);
+  return isa<IndexType, Float32Type, Float64Type>(element) ||
+         isNarrowFloat(element);
 }
 
 bool codegen::isNarrowFloat(Type element) {
-  return element.isF16() || element.isBF16();
+  return element.isF16() || element.isBF16() || isFloat8(element);
+}
+
+bool codegen::isFloat8(Type element) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(element);
 }
 
 int64_t codegen::getByteSize(Type element) {

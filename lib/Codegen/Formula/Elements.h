@@ -14,6 +14,7 @@ namespace mlir::mesh::codegen {
 
 bool isSupportedElement(Type element);
 bool isNarrowFloat(Type element);
+bool isFloat8(Type element);
 int64_t getByteSize(Type element);
 /// The bytes of a dense tensor, or a negative number if that overflows.
 Index getByteCount(Type element, ArrayRef<Index> sizes);

@@ -102,6 +102,24 @@ unsigned Formula::addScalar(Scalar scalar, Type element) {
   return add(std::move(term));
 }
 
+unsigned Formula::addPosition(Type indexType, int64_t dim, Index offset) {
+  Term term(Term::Position, indexType);
+  term.offset = offset;
+  term.strides.resize(sizes.size());
+  if (dim != -1)
+    term.strides[dim] = 1;
+  return add(std::move(term));
+}
+
+unsigned Formula::addExtract(const Formula &table,
+                             ArrayRef<unsigned> operands) {
+  Term term(Term::Extract, table.getElement(), operands);
+  term.offset = table.terms.back().offset;
+  term.table = table.getExtents();
+  term.buffer = table.getBuffer();
+  return add(std::move(term));
+}
+
 unsigned Formula::add(const Formula &other) {
   SmallVector<unsigned> numbers;
   for (Term term : other.terms) {

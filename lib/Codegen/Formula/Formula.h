@@ -40,20 +40,32 @@ struct Term {
     /// The operand as an `element`; `number` is 1 if it is unsigned.
     Convert,
     Select,
-    /// `buffer[offset + operands]`, laid out as `table`; 0 if that is out of
-    /// bounds.
+    /// `buffer[offset + operands]`, laid out as `table`; if that is out of
+    /// bounds, a
+    /// further operand or else 0.
     Extract,
     /// The mesh.wrap_index `op` of (index, size, whether it executes).
     Wrap,
     /// An output of a kernel. It is addressed like a load.
-    Store
+    Store,
+    /// A store of the first operand, moved along each dimension of `table` by
+    /// an index. It is dropped if the sum of an index and its follower, a
+    /// position, is out of bounds. An `op` combines it with what is there.
+    Insert
   };
 
   Term(Kind kind, Type element, ArrayRef<unsigned> operands = {})
       : kind(kind), element(element), operands(operands) {}
 
   bool isStrided() const {
-    return kind == Load || kind == Position || kind == Store;
+    return kind == Load || kind == Position || kind == Store || kind == Insert;
+  }
+  /// Of an insert.
+  ArrayRef<unsigned> getIndices() const {
+    return ArrayRef(operands).slice(1, table.size());
+  }
+  ArrayRef<unsigned> getFollowers() const {
+    return ArrayRef(operands).take_back(table.size());
   }
   /// Whether the two are known to have the same value.
   bool is(const Term &other) const;
@@ -115,6 +127,10 @@ struct Formula {
   /// Returns the number of the term, which may have been there already.
   unsigned add(Term term);
   unsigned addScalar(Scalar scalar, Type element);
+  /// Adds `offset`, plus the position along `dim` unless that is -1.
+  unsigned addPosition(Type indexType, int64_t dim, Index offset = 0);
+  /// `table` is a tensor in memory.
+  unsigned addExtract(const Formula &table, ArrayRef<unsigned> operands);
   /// Adds the terms of `other`, which has the same sizes.
   unsigned add(const Formula &other);
   /// `place` is a tensor in memory, which has the same sizes.

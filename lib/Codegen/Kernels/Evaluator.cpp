@@ -9,6 +9,18 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
+int64_t codegen::chooseLanes(CodeBuilder &code, const Formula &formula,
+                             Index size, int64_t registers) {
+  int64_t width = 4;
+  for (const Term &term : formula.terms)
+    if (term.kind == Term::Store || term.kind == Term::Insert ||
+        term.element.isF64())
+      width = std::max(width, getByteSize(term.element));
+  int64_t lanes = registers * code.target.vectorBytes / width;
+  return llvm::PowerOf2Ceil(
+      std::clamp<int64_t>(size.getStaticOr(lanes), 1, lanes));
+}
+
 void codegen::forEachPosition(CodeBuilder &code, ArrayRef<Index> sizes,
                               ArrayRef<unsigned> dims, LaneRun &run,
                               function_ref<void()> body) {
@@ -55,40 +67,73 @@ Value Evaluator::emitPosition(const Term &term) {
   return stride.is(0) ? code.get(first) : code.iota(first, run.lanes, stride);
 }
 
+std::optional<std::pair<Index, Index>> Evaluator::matchLinear(unsigned index) {
+  const Term &term = formula.terms[index];
+  if (getLanes(values[index]) == 1)
+    return {{Index(code, values[index]), 0}};
+  if (term.kind == Term::Position)
+    return {{term.getOffset(run.position), getLaneStride(term)}};
+  // Only a sum with a scalar is followed, so that no term is visited twice.
+  if (!isa_and_present<arith::AddIOp>(term.op) ||
+      getLanes(values[term.operands[0]]) != 1)
+    return std::nullopt;
+  auto line = matchLinear(term.operands[1]);
+  if (line)
+    line->first = line->first + Index(code, values[term.operands[0]]);
+  return line;
+}
+
+bool Evaluator::isKnownBelow(const Term &index, Index bound) const {
+  if (index.kind != Term::Position)
+    return false;
+  int64_t last = index.offset.getStaticOr(-1);
+  for (auto [size, stride] : llvm::zip_equal(formula.sizes, index.strides)) {
+    if (last < 0 || (!stride.is(0) && (!stride.is(1) || !size.isStatic())))
+      return false;
+    if (stride.is(1) && llvm::AddOverflow(last, size.getStatic() - 1, last))
+      return false;
+  }
+  return last >= 0 && last < bound.getStaticOr(0);
+}
+
 Value Evaluator::emitExtract(const Term &term) {
   Value inBounds;
   // As long as every index is linear in the lane, no gather is needed.
   Index first = 0, laneStride = 0;
   Value scattered;
-  for (auto [operand, extent] : llvm::zip_equal(term.operands, term.table)) {
-    const Term &source = formula.terms[operand];
+  int64_t lanes = 1;
+  for (auto [operand, extent] : llvm::zip(term.operands, term.table)) {
     Value index = values[operand];
-    int64_t lanes = getLanes(index);
-    inBounds = code.both(
-        inBounds,
-        arith::CmpIOp::create(code, Predicate::ult, index,
-                              code.broadcast(code.get(extent.size), lanes)));
-    if (lanes == 1) {
-      first = first + Index(code, index) * extent.stride;
-    } else if (source.kind == Term::Position) {
-      first = first + source.getOffset(run.position) * extent.stride;
-      laneStride = laneStride + getLaneStride(source) * extent.stride;
+    auto broadcast = [&](Index number) {
+      return code.broadcast(code.get(number), getLanes(index));
+    };
+    lanes = std::max(lanes, getLanes(index));
+    if (!isKnownBelow(formula.terms[operand], extent.size))
+      inBounds =
+          code.both(inBounds, arith::CmpIOp::create(code, Predicate::ult, index,
+                                                    broadcast(extent.size)));
+    if (auto line = matchLinear(operand)) {
+      first = first + line->first * extent.stride;
+      laneStride = laneStride + line->second * extent.stride;
     } else {
-      Value offsets = arith::MulIOp::create(
-          code, index, code.broadcast(code.get(extent.stride), lanes));
+      Value offsets =
+          arith::MulIOp::create(code, index, broadcast(extent.stride));
       scattered =
           scattered ? arith::AddIOp::create(code, scattered, offsets) : offsets;
     }
   }
   Value data = advance(code, term.value, term.element, term.offset + first);
-  if (!inBounds || getLanes(inBounds) == 1)
-    return load(code, data, term.element, 1, inBounds);
-  Value mask = code.both(inBounds, run.mask);
-  if (!scattered)
-    return load(code, data, term.element, run.lanes, mask, laneStride);
-  scattered = arith::AddIOp::create(code, scattered,
-                                    code.iota(0, run.lanes, laneStride));
-  return gather(code, data, term.element, scattered, mask);
+  Value mask = lanes == 1 ? inBounds : code.both(inBounds, run.mask);
+  Value found =
+      scattered ? gather(code, data, term.element,
+                         arith::AddIOp::create(code, scattered,
+                                               code.iota(0, lanes, laneStride)),
+                         mask)
+                : load(code, data, term.element, lanes, mask, laneStride);
+  if (!inBounds || term.operands.size() == term.table.size())
+    return found;
+  return code.select(inBounds, found,
+                     code.broadcast(values[term.operands.back()], lanes));
 }
 
 Value Evaluator::emit(const Term &term) {
@@ -131,6 +176,7 @@ Value Evaluator::emit(const Term &term) {
     return wrapped;
   }
   case Term::Store:
+  case Term::Insert:
     break;
   }
   llvm_unreachable("a store has no value");

@@ -16,6 +16,10 @@ struct LaneRun {
   Value mask;
 };
 
+/// The lanes of `registers` vector registers, but no more than `size` needs.
+int64_t chooseLanes(CodeBuilder &code, const Formula &formula, Index size,
+                    int64_t registers = 1);
+
 /// Runs `body` at each position along `dims`, which it finds in `run`.
 void forEachPosition(CodeBuilder &code, ArrayRef<Index> sizes,
                      ArrayRef<unsigned> dims, LaneRun &run,
@@ -38,6 +42,10 @@ private:
   Value emit(const Term &term);
   Value emitPosition(const Term &term);
   Value emitExtract(const Term &term);
+  /// The first lane of an index and its step, if that is the same for all
+  /// lanes.
+  std::optional<std::pair<Index, Index>> matchLinear(unsigned index);
+  bool isKnownBelow(const Term &index, Index bound) const;
   /// The operands, with equally many lanes.
   Values getOperands(const Term &term);
   Index getLaneStride(const Term &term) const {

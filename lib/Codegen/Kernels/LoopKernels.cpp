@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Kernels/LoopKernels.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/KernelSignature.h"
@@ -11,18 +12,6 @@
 using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
-
-/// The lanes of `registers` vector registers, but no more than `size` needs.
-static int64_t chooseLanes(CodeBuilder &code, const Formula &formula,
-                           Index size, int64_t registers = 1) {
-  int64_t width = 4;
-  for (const Term &term : formula.terms)
-    if (term.kind == Term::Store || term.element.isF64())
-      width = std::max(width, getByteSize(term.element));
-  int64_t lanes = registers * code.target.vectorBytes / width;
-  return llvm::PowerOf2Ceil(
-      std::clamp<int64_t>(size.getStaticOr(lanes), 1, lanes));
-}
 
 //===----------------------------------------------------------------------===//
 // Maps
@@ -132,14 +121,18 @@ ReductionKernel::ReductionKernel(CodeBuilder &code, const Formula &nest)
 }
 
 void ReductionKernel::chooseVectorDim() {
-  // Fewest strided loads first, then most lanes in use.
-  auto getScore = [&](unsigned dim) {
-    int64_t numStrided = llvm::count_if(nest.terms, [&](const Term &term) {
-      return term.kind == Term::Load && !term.strides[dim].is(0) &&
-             !term.strides[dim].is(1);
+  // Fewest loads that go lane by lane first, then most lanes in use.
+  auto countLoadsBeyond = [&](unsigned dim, int64_t limit) -> int64_t {
+    return llvm::count_if(nest.terms, [&](const Term &term) {
+      return term.kind == Term::Load &&
+             static_cast<uint64_t>(term.strides[dim].getStaticOr(-1)) >
+                 static_cast<uint64_t>(limit);
     });
+  };
+  auto getScore = [&](unsigned dim) {
     int64_t size = nest.sizes[dim].getStaticOr(64);
-    return std::pair(-numStrided, std::min<int64_t>(size, 64));
+    return std::tuple(-countLoadsBeyond(dim, 2), std::min<int64_t>(size, 64),
+                      -countLoadsBeyond(dim, 1));
   };
   SmallVector<unsigned> candidates;
   for (unsigned dim : parallel)
@@ -155,7 +148,7 @@ void ReductionKernel::chooseVectorDim() {
   });
 
   // Several registers hide the latency of the combiner.
-  bool isLight = getScore(run.dim).first == 0 && nest.terms.size() < 12;
+  bool isLight = countLoadsBeyond(run.dim, 1) == 0 && nest.terms.size() < 12;
   run.lanes = chooseLanes(code, nest, nest.sizes[run.dim], isLight ? 4 : 1);
   if (run.lanes == 1)
     return;
@@ -188,7 +181,8 @@ Values ReductionKernel::getIdentities() {
   Values identities;
   for (const Term &output : outputs)
     identities.push_back(code.broadcast(
-        code.constant(getRegisterAttr(*arith::getNeutralElement(output.op))),
+        code.constant(getIdentity(*matchCombiner(output.op),
+                                  getRegisterType(output.element))),
         run.lanes));
   return identities;
 }

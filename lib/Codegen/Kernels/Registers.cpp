@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Kernels/Registers.h"
 
+#include "lib/Codegen/Kernels/Float8.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -45,6 +46,8 @@ static Value withConstant(CodeBuilder &code, Value value, int64_t number) {
 /// From a register to its bits in memory.
 static Value encode(CodeBuilder &code, Value value, Type element) {
   Type memory = getMemoryType(element);
+  if (isFloat8(element))
+    return Float8(code, element, getLanes(value)).encode(value);
   if (element.isF16())
     return castTo<arith::BitcastOp>(
         code, castTo<arith::TruncFOp>(code, value, element), memory);
@@ -58,6 +61,8 @@ static Value encode(CodeBuilder &code, Value value, Type element) {
 
 static Value decode(CodeBuilder &code, Value value, Type element) {
   Type type = getRegisterType(element);
+  if (isFloat8(element))
+    return Float8(code, element, getLanes(value)).decode(value);
   if (element.isF16())
     return castTo<arith::ExtFOp>(
         code, castTo<arith::BitcastOp>(code, value, element), type);
@@ -74,6 +79,8 @@ static Value decode(CodeBuilder &code, Value value, Type element) {
 }
 
 Value codegen::roundTo(CodeBuilder &code, Value value, Type element) {
+  if (isFloat8(element))
+    return Float8(code, element, getLanes(value)).round(value);
   if (element.isF16())
     return decode(code, encode(code, value, element), element);
   if (!element.isBF16())
@@ -111,6 +118,11 @@ Value codegen::convert(CodeBuilder &code, Value value, Type from, Type to,
     return value;
   Type source = getRegisterType(from), type = getRegisterType(to);
   bool widens = source.getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth();
+  if (isFloat8(from) && isa<FloatType>(to) && !isFloat8(to)) {
+    // Every wider float holds the value. A NaN keeps only its sign.
+    value = Float8(code, from, getLanes(value)).round(value);
+    return castTo<arith::ExtFOp>(code, value, type);
+  }
   if (isa<FloatType>(to)) {
     if (!isa<FloatType>(from))
       value = isUnsigned ? castTo<arith::UIToFPOp>(code, value, type)
@@ -167,6 +179,19 @@ Value codegen::load(CodeBuilder &code, Value data, Type element, int64_t lanes,
                                       code.constant(type, 0), alignment);
   } else if (mask) {
     return gather(code, data, element, code.iota(0, lanes, stride), mask);
+  } else if (stride.is(-1) || stride.is(2)) {
+    // Two runs of neighbours cover all lanes, and reach no further.
+    auto loadRun = [&](int64_t start) -> Value {
+      return LLVM::LoadOp::create(
+          code, type, advance(code, data, element, start), alignment);
+    };
+    SmallVector<int64_t> order;
+    for (int64_t lane : llvm::seq(lanes))
+      order.push_back(stride.is(-1) ? lanes - 1 - lane
+                                    : 2 * lane + (2 * lane >= lanes));
+    Value low = loadRun(stride.is(-1) ? 1 - lanes : 0);
+    bits = vector::ShuffleOp::create(
+        code, low, stride.is(-1) ? low : loadRun(lanes - 1), order);
   } else {
     Values elements;
     for (int64_t lane = 0; lane < lanes; ++lane)

@@ -49,10 +49,7 @@ unsigned BodyTranslator::addBool(bool value) {
 }
 
 unsigned BodyTranslator::addPosition(unsigned dim) {
-  Term term(Term::Position, types.getIndexType());
-  term.strides.resize(formula.sizes.size());
-  term.strides[dim] = 1;
-  return formula.add(std::move(term));
+  return formula.addPosition(types.getIndexType(), dim);
 }
 
 /// Keeps sums of positions linear, so that indexing by them needs no gather.
@@ -79,14 +76,8 @@ std::optional<unsigned> BodyTranslator::addLinear(Operation *op) {
 
 unsigned BodyTranslator::addExtract(Operation *op) {
   auto extract = cast<tensor::ExtractOp>(op);
-  Formula table = s.getStored(extract.getTensor());
-  if (!table.isInMemory())
-    table = s.getDense(extract.getTensor());
-  Term term(Term::Extract, table.getElement(), getTerms(extract.getIndices()));
-  term.offset = table.terms.back().offset;
-  term.table = table.getExtents();
-  term.buffer = table.getBuffer();
-  return formula.add(std::move(term));
+  Formula table = s.getInMemory(extract.getTensor());
+  return formula.addExtract(table, getTerms(extract.getIndices()));
 }
 
 void BodyTranslator::translateBranches(Operation *op) {

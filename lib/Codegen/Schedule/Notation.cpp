@@ -82,6 +82,13 @@ std::string Notation::formatTerm(const Formula &formula, const Term &term,
       return name;
     return name + "[" + formatOffset(formula, term) + "]";
   }
+  case Term::Insert: {
+    std::string place = formatOffset(formula, term);
+    for (auto [index, extent] : llvm::zip(operands.drop_front(), term.table))
+      place += " + " + format(extent.stride) + "*" + index;
+    return format(term.buffer) + "[" + place +
+           "] = " + (term.op ? getName(term.op) + " with " : "") + operands[0];
+  }
   case Term::Position:
     return formatOffset(formula, term);
   case Term::Uniform:

@@ -4,6 +4,7 @@
 
 #include "dialect/mesh/Checks.h"
 #include "lib/Codegen/Formula/Elements.h"
+#include "lib/Codegen/Schedule/Scheduler.h"
 #include "lib/Expand/ExpandTensorOps.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
@@ -71,7 +72,7 @@ LogicalResult codegen::prepare(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   if (failed(liftBranches(module, rewriter)))
     return failure();
-  expandTensorOps(module);
+  expandTensorOps(module, hasOwnSchedule);
   module.walk([&](Operation *op) { decompose(op, rewriter); });
   SmallVector<Operation *> affineOps;
   module.walk([&](Operation *op) {
@@ -96,7 +97,7 @@ static bool isSupportedOp(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return llvm::all_of(structured.getIndexingMapsArray(),
                         [](AffineMap map) { return !map.getNumSymbols(); });
-  return isArithmetic(op) ||
+  return isArithmetic(op) || hasOwnSchedule(op) ||
          isa<CollectiveOpInterface, ClusterShapeOp, MatmulOp, PCastOp,
              ProcessLinearIndexOp, ProcessMultiIndexOp, ShardOp, WrapIndexOp>(
              op) ||
@@ -115,7 +116,7 @@ static LogicalResult checkType(Operation *op, Type type) {
     return op->emitError("cannot compile a value of type ")
            << type
            << "; supported are scalars and ranked tensors of index, integers "
-              "up to 64 bits, f16, bf16, f32 and f64";
+              "up to 64 bits, f8E4M3FN, f8E5M2, f16, bf16, f32 and f64";
   return tensor ? verifyTensorLimits(op, tensor) : success();
 }
 
@@ -138,12 +139,6 @@ static LogicalResult checkReduction(Operation *op) {
   if (kind && kind.getValue() == Partial::Generic)
     return op->emitError("cannot run a 'generic' reduction; name its kind, "
                          "such as sum or max");
-  if (kind &&
-      llvm::is_contained({Partial::MaxNum, Partial::MinNum}, kind.getValue()))
-    return op->emitError("cannot run a '")
-           << stringifyEnum(kind.getValue())
-           << "' reduction across devices; max and min can run, but propagate "
-              "NaN";
   auto integer = dyn_cast<IntegerType>(getElementTypeOrSelf(op->getResult(0)));
   if (integer &&
       !llvm::is_contained({1u, 8u, 16u, 32u, 64u}, integer.getWidth()))

@@ -73,6 +73,21 @@ struct StepPrinter {
     stream << "reduce " << names.formatShape(step.nest.sizes) << ": "
            << names.format(step.nest);
   }
+  void operator()(UpdateStep &step) {
+    stream << "update " << names.formatShape(step.nest.sizes) << ": "
+           << names.format(step.nest);
+  }
+  void operator()(ScanStep &step) {
+    stream << "scan " << names.formatShape(step.nest.sizes) << " along "
+           << step.dim << ": " << names.format(step.nest);
+  }
+  void operator()(SortStep &step) {
+    stream << "sort " << names.formatShape(step.keys.sizes) << ": "
+           << names.format(step.order) << " = "
+           << names.format(step.order.sizes.back())
+           << (step.isDescending ? " greatest of " : " least of ")
+           << names.format(step.keys);
+  }
 
   void operator()(MatmulStep &step) {
     MatrixProduct &product = step.product;
@@ -209,6 +224,10 @@ void RoutinePrinter::print(Routine &routine, raw_ostream &stream) {
   auto countBefore = [&](int64_t time) {
     return llvm::lower_bound(times, time) - times.begin();
   };
+  for (Buffer &buffer : routine.buffers)
+    if (buffer.donor)
+      stream.indent(6) << names.format(&buffer) << ": starts as argument "
+                       << *buffer.donor << "\n";
   for (Buffer *buffer : planned)
     stream.indent(6) << names.format(buffer) << ": "
                      << names.format(buffer->bytes) << " bytes at "

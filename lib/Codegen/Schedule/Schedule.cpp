@@ -11,7 +11,7 @@ namespace {
 struct AccessVisitor {
   void read(Formula &formula, bool allowsInPlace = false) {
     for (Term &term : formula.terms)
-      if (term.buffer && term.kind != Term::Store)
+      if (term.buffer && term.kind != Term::Store && term.kind != Term::Insert)
         visit(term.buffer, allowsInPlace && formula.readsInPlace(term)
                                ? Access::ReadInPlace
                                : Access::Read);
@@ -34,6 +34,21 @@ struct AccessVisitor {
     for (Term &term : step.nest.terms)
       if (term.kind == Term::Store)
         visit(term.buffer, Access::Overwrite);
+  }
+
+  void operator()(UpdateStep &step) {
+    read(step.nest);
+    write(step.nest, Access::Update);
+  }
+
+  void operator()(ScanStep &step) {
+    read(step.nest);
+    write(step.nest, Access::Overwrite);
+  }
+
+  void operator()(SortStep &step) {
+    read(step.keys);
+    write(step.order, Access::Overwrite);
   }
 
   void operator()(MatmulStep &step) {

@@ -105,6 +105,25 @@ struct ReduceStep {
   Formula nest;
 };
 
+/// `nest` ends with an insert, which is done in row-major order.
+struct UpdateStep {
+  Formula nest;
+};
+
+/// `nest` ends with a dense store whose operands are (element, identity), and
+/// whose `op` combines all elements up to each position along `dim`.
+struct ScanStep {
+  Formula nest;
+  unsigned dim;
+};
+
+/// Writes the indices that sort each row of `keys`, or as many as `order` has
+/// room for. Both are dense.
+struct SortStep {
+  Formula keys, order;
+  bool isDescending;
+};
+
 struct MatmulStep {
   MatrixProduct product;
 };
@@ -183,8 +202,9 @@ struct Step {
   using Action =
       std::variant<IndexStep, ArithmeticStep, WidenStep, DeviceIndexStep,
                    CheckStep, AllocateStep, LoadStep, StoreStep, MapStep,
-                   ReduceStep, MatmulStep, CollectiveStep, GiveStep, TakeStep,
-                   ForStep, WhileStep, NestStep, BranchStep, CallStep>;
+                   ReduceStep, UpdateStep, ScanStep, SortStep, MatmulStep,
+                   CollectiveStep, GiveStep, TakeStep, ForStep, WhileStep,
+                   NestStep, BranchStep, CallStep>;
 
   template <typename... Kinds>
   bool is() const {

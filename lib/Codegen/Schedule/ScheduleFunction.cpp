@@ -6,6 +6,8 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
@@ -102,24 +104,6 @@ static void makeResult(Buffer &buffer, size_t position) {
   buffer.position = position;
 }
 
-static void writeEntryResults(StepBuilder &b, TypeRange types,
-                              Bindings values) {
-  for (auto [value, type] : llvm::zip_equal(values, types))
-    if (auto *scalar = std::get_if<Scalar>(&value))
-      value = Formula::splat(*scalar, type, {});
-  // What is in memory goes last. Nothing reads it after that, so it can be
-  // made in the result to begin with.
-  auto order = llvm::to_vector(llvm::seq(values.size()));
-  std::stable_partition(order.begin(), order.end(), [&](size_t i) {
-    return !std::get<Formula>(values[i]).isPlainLoad();
-  });
-  for (size_t i : order) {
-    Formula result = b.copy(std::move(std::get<Formula>(values[i])));
-    makeResult(*result.getBuffer(), i);
-    result.getBuffer()->shape = result.sizes;
-  }
-}
-
 static Buffer *addArgument(StepBuilder &b, size_t position) {
   Buffer *buffer = b.addBuffer(Buffer::Argument);
   buffer->position = position;
@@ -136,10 +120,77 @@ static Bindings scheduleBody(Scheduler &s, func::FuncOp function,
   return results;
 }
 
+namespace {
+/// An argument of an entry that lives in the buffer of a result.
+struct Donation {
+  unsigned argument, result;
+};
+} // namespace
+
+static SmallVector<Donation> findDonations(func::FuncOp function) {
+  SmallVector<Donation> donations;
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned number = argument.getArgNumber();
+    auto result =
+        function.getArgAttrOfType<IntegerAttr>(number, kDonatedAttrName);
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (result && type && type.hasStaticShape() && type.getNumElements() &&
+        type == function.getResultTypes()[result.getInt()])
+      donations.push_back({number, static_cast<unsigned>(result.getInt())});
+  }
+  return donations;
+}
+
+static void writeEntryResult(StepBuilder &b, size_t position, Formula formula) {
+  Formula result = b.copy(std::move(formula));
+  makeResult(*result.getBuffer(), position);
+  result.getBuffer()->shape = result.sizes;
+}
+
+/// A donated argument and its result are to the entry what a carry is to a
+/// loop.
 static void scheduleEntry(Scheduler &s, func::FuncOp function) {
-  writeEntryResults(
-      s.b, function.getResultTypes(),
-      scheduleBody(s, function, [&](size_t i) { return addArgument(s.b, i); }));
+  SmallVector<Donation> donations = findDonations(function);
+  Channel carries(s, llvm::map_to_vector(donations, [&](Donation donation) {
+                    return function.getResultTypes()[donation.result];
+                  }));
+  DenseMap<size_t, Buffer *> homes;
+  for (auto [i, donation] : llvm::enumerate(donations)) {
+    homes[donation.argument] = carries.getHome(i);
+    carries.getHome(i)->donor = donation.argument;
+  }
+  Bindings values = scheduleBody(s, function, [&](size_t i) {
+    return homes.contains(i) ? homes[i] : addArgument(s.b, i);
+  });
+
+  std::map<size_t, Formula> others;
+  for (auto [i, value] : llvm::enumerate(values)) {
+    auto *scalar = std::get_if<Scalar>(&value);
+    others[i] = scalar
+                    ? Formula::splat(*scalar, function.getResultTypes()[i], {})
+                    : std::move(std::get<Formula>(value));
+  }
+  Bindings carried;
+  for (Donation donation : donations)
+    carried.emplace_back(std::move(others.extract(donation.result).mapped()));
+
+  // What is in memory goes last, unless a carry replaces it. Nothing reads it
+  // after that, so it can be made in the result to begin with.
+  auto goesLast = [](const Formula &formula) {
+    return formula.isPlainLoad() && !formula.getBuffer()->donor;
+  };
+  for (auto &[position, formula] : others)
+    if (!goesLast(formula))
+      writeEntryResult(s.b, position, formula);
+  carries.give(std::move(carried));
+  for (auto &[position, formula] : others)
+    if (goesLast(formula))
+      writeEntryResult(s.b, position, formula);
+  for (auto [i, donation] : llvm::enumerate(donations)) {
+    makeResult(*carries.getHome(i), donation.result);
+    carries.getHome(i)->shape = getStaticSizes(
+        cast<ShapedType>(function.getResultTypes()[donation.result]));
+  }
 }
 
 /// An argument that a result is an update of arrives in that result's buffer,

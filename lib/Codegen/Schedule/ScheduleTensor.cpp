@@ -177,24 +177,30 @@ static Formula getSlice(Scheduler &s, OffsetSizeAndStrideOpInterface op,
   return whole.reindex(kept, subscripts);
 }
 
-static Binding schedule(Scheduler &s, tensor::ExtractSliceOp op) {
-  Formula slice =
-      getSlice(s, op, op.getDroppedDims(), s.getTensor(op.getSource()));
-  // Reading it later would keep the whole from being updated in place.
-  bool readsTemporary = llvm::any_of(slice.terms, [](const Term &term) {
+Formula codegen::saveIfUpdated(Scheduler &s, Operation *op, Formula part) {
+  bool readsTemporary = llvm::any_of(part.terms, [](const Term &term) {
     return term.buffer && term.buffer->isTemporary();
   });
-  return readsTemporary && s.parent.updates.isWorthSaving(op) ? s.b.copy(slice)
-                                                              : slice;
+  return readsTemporary && s.parent.updates.isWorthSaving(op)
+             ? s.b.copy(std::move(part))
+             : part;
+}
+
+Formula codegen::separateFrom(StepBuilder &b, Formula part,
+                              const Formula &old) {
+  bool readsOld = old.isPlainLoad() && old.getBuffer()->isTemporary() &&
+                  part.reads(old.getBuffer());
+  return readsOld ? b.copy(std::move(part)) : part;
+}
+
+static Binding schedule(Scheduler &s, tensor::ExtractSliceOp op) {
+  return saveIfUpdated(
+      s, op, getSlice(s, op, op.getDroppedDims(), s.getTensor(op.getSource())));
 }
 
 static Binding schedule(Scheduler &s, tensor::InsertSliceOp op) {
-  Formula source = s.getTensor(op.getSource());
   const Formula &old = s.getTensor(op.getDest());
-  // The part is computed first, or the old contents would still be needed.
-  if (old.isPlainLoad() && old.getBuffer()->isTemporary() &&
-      source.reads(old.getBuffer()))
-    source = s.b.copy(source);
+  Formula source = separateFrom(s.b, s.getTensor(op.getSource()), old);
   Formula result = s.b.copy(old);
   Formula part = getSlice(s, op, op.getDroppedDims(), result);
   for (auto [size, expected] : llvm::zip_equal(source.sizes, part.sizes))

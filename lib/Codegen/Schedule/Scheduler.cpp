@@ -36,6 +36,10 @@ const Formula &Scheduler::getStored(Value value) {
   return getTensor(value);
 }
 
+Formula Scheduler::getInMemory(Value value) {
+  return getStored(value).isInMemory() ? getTensor(value) : getDense(value);
+}
+
 void Scheduler::storeCaptures(MutableArrayRef<Region> regions) {
   visitUsedValuesDefinedAbove(regions, [&](OpOperand *use) {
     if (isa<TensorType>(use->get().getType()))
@@ -178,6 +182,8 @@ void Scheduler::schedule(Operation *op) {
     return scheduleElementwise(*this, op);
   if (isa<MatmulOp>(op))
     return scheduleMatmul(*this, op);
+  if (hasOwnSchedule(op))
+    return scheduleIndexing(*this, op);
   if (isa<CollectiveOpInterface>(op))
     return scheduleCollective(*this, op);
   if (isa<MeshDialect>(op->getDialect()))

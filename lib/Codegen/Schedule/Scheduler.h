@@ -34,7 +34,9 @@ public:
   }
   /// For a tensor whose elements are each read many times: computes it first.
   const Formula &getStored(Value value);
-  /// Does that for the tensors that `regions` use from outside.
+  /// For a tensor that is read at computed positions.
+  Formula getInMemory(Value value);
+  /// Stores the tensors that `regions` use from outside.
   void storeCaptures(MutableArrayRef<Region> regions);
   /// For a tensor that is needed as plain memory.
   Formula getDense(Value value);
@@ -80,10 +82,19 @@ void scheduleElementwise(Scheduler &s, Operation *op);
 /// A new tensor whose elements `body` computes from their positions.
 Formula scheduleGenerate(Scheduler &s, Region &body, Type element,
                          ArrayRef<Index> sizes);
+/// Whether `scheduleIndexing` does better with `op` than its expansion would.
+bool hasOwnSchedule(Operation *op);
+void scheduleIndexing(Scheduler &s, Operation *op);
 void scheduleLinalg(Scheduler &s, Operation *op);
 void scheduleMatmul(Scheduler &s, Operation *op);
 void scheduleQuery(Scheduler &s, Operation *op);
 void scheduleTensorOp(Scheduler &s, Operation *op);
+
+/// `part` is what `op` reads of a tensor. It is copied if reading it later
+/// would keep the whole from being updated in place.
+Formula saveIfUpdated(Scheduler &s, Operation *op, Formula part);
+/// Returns `part`, computed first if it reads `old`, which is to be updated.
+Formula separateFrom(StepBuilder &b, Formula part, const Formula &old);
 
 /// Whether `op` is a reshape that `scheduleMatmul` looks through. Its result
 /// keeps the dimensions of its source.

@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Schedule/StepBuilder.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Codegen/Formula/Elements.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -82,6 +83,13 @@ Scalars StepBuilder::compute(Operation *op, Scalars operands) {
     products[results[0]] = {toIndex(operands[0]), toIndex(operands[1])};
   append(ArithmeticStep{op, std::move(operands), results});
   return Scalars(results.begin(), results.end());
+}
+
+Operation *StepBuilder::getCombiner(Partial kind, Type element) {
+  Value operand = routine.variables.addArgument(element, loc);
+  OpBuilder builder(getContext());
+  builder.setInsertionPointToEnd(&routine.variables);
+  return createCombiner(builder, loc, kind, operand, operand).getDefiningOp();
 }
 
 /// Whether `comparison` holds, if that is known now.

@@ -45,6 +45,8 @@ public:
     builder.setInsertionPointToEnd(&routine.variables);
     return Op::create(builder, loc, operand, operand);
   }
+  /// The same for the op that does a reduction.
+  Operation *getCombiner(Partial kind, Type element);
 
   /// Appends a `CheckStep`, unless it is known to pass.
   void check(ArrayRef<Comparison> conditions, const Twine &message,

@@ -18,7 +18,7 @@ static bool fuses(Operation *op) {
          op->hasTrait<OpTrait::ConstantLike>() ||
          isa<tensor::EmptyOp, tensor::ExpandShapeOp, tensor::CollapseShapeOp,
              tensor::ExtractSliceOp, tensor::SplatOp, tensor::CastOp,
-             tensor::DimOp, AllSliceOp, ShardOp, PCastOp>(op);
+             tensor::DimOp, AllSliceOp, LookupOp, ShardOp, PCastOp>(op);
 }
 
 TensorUses::TensorUses(Block &block) : block(block) {

@@ -10,9 +10,12 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
-/// The destination of either is its second operand.
-static bool isInsert(Operation *op) {
-  return isa<tensor::InsertOp, tensor::InsertSliceOp>(op);
+/// The tensor that `op` writes a part of, if it does.
+static Value getDestination(Operation *op) {
+  if (auto update = dyn_cast<UpdateOp>(op))
+    return update.getTable();
+  return isa<tensor::InsertOp, tensor::InsertSliceOp>(op) ? op->getOperand(1)
+                                                          : nullptr;
 }
 
 static bool isAlias(Operation *op) {
@@ -30,8 +33,8 @@ Updates::Updates(ModuleOp module, SymbolTableCollection &symbols)
   DenseMap<Value, SmallVector<Value, 1>> sources;
   SmallVector<Value> pending;
   module.walk([&](Operation *op) {
-    if (isInsert(op))
-      pending.push_back(op->getOperand(1));
+    if (Value destination = getDestination(op))
+      pending.push_back(destination);
     if (isAlias(op))
       sources[op->getResult(0)].push_back(op->getOperand(0));
     if (auto branch = dyn_cast<RegionBranchOpInterface>(op)) {
@@ -84,7 +87,7 @@ static double getShare(Operation *read) {
 }
 
 bool Updates::isWorthSaving(Operation *op) const {
-  return isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op) &&
+  return isa<tensor::ExtractOp, tensor::ExtractSliceOp, LookupOp>(op) &&
          updated.contains(op->getOperand(0)) && getShare(op) <= 0.5;
 }
 
@@ -146,8 +149,8 @@ void Updates::hoistReads(ModuleOp module) const {
       return;
     DenseMap<Value, Operation *> firstUpdates;
     for (Operation &op : *block) {
-      if (isInsert(&op))
-        firstUpdates.try_emplace(op.getOperand(1), &op);
+      if (Value destination = getDestination(&op))
+        firstUpdates.try_emplace(destination, &op);
       else if (isa<RegionBranchOpInterface, func::CallOp>(op))
         op.walk([&](Operation *inner) {
           for (Value operand : inner->getOperands())
@@ -175,8 +178,10 @@ void Updates::hoistReads(ModuleOp module) const {
 Value Updates::getPreviousVersion(OpResult tensor) {
   Operation *op = tensor.getOwner();
   unsigned number = tensor.getResultNumber();
-  if (isInsert(op) || isAlias(op))
-    return op->getOperand(isInsert(op) ? 1 : 0);
+  if (Value destination = getDestination(op))
+    return destination;
+  if (isAlias(op))
+    return op->getOperand(0);
   if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
     return number < loop.getInits().size() ? loop.getInits()[number] : nullptr;
   if (isa<scf::IfOp, scf::IndexSwitchOp>(op))

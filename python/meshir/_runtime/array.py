@@ -37,13 +37,14 @@ class ShardedArray:
     array together.
     """
 
-    __slots__ = ("__weakref__", "_buffers", "_devices", "_placement", "mesh", "spec")
+    __slots__ = ("__weakref__", "_devices", "_handle", "_placement", "mesh", "spec")
 
     mesh: Mesh
     spec: PartitionSpec
     _placement: Placement
     _devices: Devices
-    _buffers: Buffers
+    # No other array has the same handle. It is None once the array is donated.
+    _handle: Buffers | None
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise Error("make a ShardedArray with device_put or ShardedArray.from_shards")
@@ -166,6 +167,12 @@ class ShardedArray:
     def __repr__(self) -> str:
         return f"ShardedArray({format_type(self.shape, self.dtype)}, {self.spec}, {self.mesh})"
 
+    @property
+    def _buffers(self) -> Buffers:
+        if self._handle is None:
+            raise Error(f"{self!r} was donated to a call; use that call's result instead")
+        return self._handle
+
     def _local_values(self) -> np.ndarray | None:
         """The whole array, unless that takes other ranks: it is common that only one prints."""
         if not (any(self._placement.split) or self._placement.partial):
@@ -187,7 +194,7 @@ def wrap(
     buffers: Buffers, placement: Placement, devices: Devices, mesh: Mesh, spec: PartitionSpec
 ) -> ShardedArray:
     array = object.__new__(ShardedArray)
-    array._buffers, array._placement, array._devices = buffers, placement, devices
+    array._handle, array._placement, array._devices = buffers, placement, devices
     array.mesh, array.spec = mesh, spec
     return array
 

@@ -26,8 +26,8 @@ from meshir.mlir._mlir_libs._meshir import Buffers
 class Executable:
     """Machine code for one function, made by `Program.compile`.
 
-    A call returns one value for one result, and otherwise a tuple. Inputs are never modified.
-    Several threads may call at once.
+    A call returns one value for one result, and otherwise a tuple. Inputs are never modified,
+    but a donated `ShardedArray` cannot be used again. Several threads may call at once.
     """
 
     @isolated
@@ -53,7 +53,7 @@ class Executable:
         self._check_count(args)
         self._launcher.check_memory()
         buffers = [self._place(i, arg) for i, arg in enumerate(args)]
-        results = self._launcher.run(buffers + self._constants)
+        results = self._run(args, buffers)
         arrays = tuple(map(self._wrap, signature.results, results))
         return arrays[0] if len(arrays) == 1 else arrays
 
@@ -69,8 +69,15 @@ class Executable:
         self._check_count(args)
         self._launcher.check_memory()
         buffers = [self._unstack(i, arg) for i, arg in enumerate(args)]
-        results = self._launcher.run(buffers + self._constants)
+        results = self._run(args, buffers)
         return list(map(self._stack, self._signature.results, results))
+
+    def _run(self, args: Sequence[object], buffers: list[Buffers]) -> list[Buffers]:
+        donated = [number for number in self._signature.donated if number < len(args)]
+        for number in donated:
+            if isinstance(array := args[number], ShardedArray):
+                array._handle = None
+        return self._launcher.run(buffers + self._constants, donated)
 
     @property
     def _inputs(self) -> list[Port]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 
 from meshir._core.errors import DeadlockError, OutOfMemoryError, ProgramError
 from meshir._core.types import format_type
@@ -38,19 +39,22 @@ class Launcher:
                 f"{self._result_bytes:,} bytes, but this process may use {memory_limit():,}"
             )
 
-    def run(self, arguments: list[Buffers]) -> list[Buffers]:
+    def run(self, arguments: list[Buffers], donated: Sequence[int] = ()) -> list[Buffers]:
+        """Empties the `donated` handles. Memory that anything else refers to is not changed."""
         world = self._world
         if world is None:
-            return self._launch(arguments, None)
+            return self._launch(arguments, donated, None)
         with world.step(self._step):
-            results = self._launch(arguments, world.transport)
+            results = self._launch(arguments, donated, world.transport)
             if self._may_send:
                 world.transport.drop_messages()
             return results
 
-    def _launch(self, arguments: list[Buffers], transport: object) -> list[Buffers]:
+    def _launch(
+        self, arguments: list[Buffers], donated: Sequence[int], transport: object
+    ) -> list[Buffers]:
         try:
-            return self._kernel.call(arguments, transport)
+            return self._kernel.call(arguments, donated, transport)
         except _meshir.ProgramFault as fault:
             raise ProgramError(str(fault)) from None
         except _meshir.DeadlockFault as fault:

@@ -30,6 +30,8 @@ class Signature(NamedTuple):
     arguments: list[Port]
     results: list[Port]
     is_global: bool
+    # The numbers of the arguments that a call consumes.
+    donated: list[int]
 
 
 def read_signature(module: ir.Module, entry: str | None) -> Signature:
@@ -62,7 +64,9 @@ def read_signature(module: ir.Module, entry: str | None) -> Signature:
     placed = [port.placement is not None for port in arguments + results]
     has_tensors = any(isinstance(t, ir.RankedTensorType) for t in (*type.inputs, *type.results))
     is_global = all(placed) and (is_marked or has_tensors)
-    return Signature(name, mesh.size or 0, arguments, results, is_global)
+    attributes = attribute(function, "arg_attrs") or []
+    donated = [i for i, each in enumerate(attributes) if "mesh.donated" in each]
+    return Signature(name, mesh.size or 0, arguments, results, is_global, donated)
 
 
 class _Meshes(dict[str, Mesh]):

@@ -68,7 +68,7 @@ def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers
     """The buffers that hold `array` in `placement`: its own, if it is there already."""
     if array._devices == devices:
         if array._placement == placement:
-            return array._buffers
+            return array._buffers.share()
         if 0 not in array.shape:
             return reshard(array._buffers, array._placement, placement, devices)
         return place(np.empty(array.shape, array.dtype).__getitem__, placement, devices.local)

@@ -8,12 +8,21 @@ import ml_dtypes
 import numpy as np
 from mpi4py import MPI
 
-_FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
+_FLOATS = {
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "f32": np.float32,
+    "f64": np.float64,
+    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
+    "f8E5M2": ml_dtypes.float8_e5m2,
+}
 _OPS = {
     "sum": MPI.SUM,
     "product": MPI.PROD,
     "max": MPI.MAX,
     "min": MPI.MIN,
+    "maxnum": MPI.MAX,
+    "minnum": MPI.MIN,
     "umax": MPI.MAX,
     "umin": MPI.MIN,
     "bitwise_and": MPI.BAND,
@@ -41,8 +50,8 @@ def find_reduction(element: str, kind: str) -> Reduction:
     if element not in _FLOATS:
         return _on_integers(op, kind, np.dtype(f"i{int(element[1:]) // 8}"))
     dtype = np.dtype(_FLOATS[element])
-    if kind in ("max", "min"):
-        return _by_order(op, dtype)
+    if op in (MPI.MAX, MPI.MIN):
+        return _by_order(op, dtype, nan_wins=kind in ("max", "min"))
     if dtype.itemsize < 4:
         return Reduction(op, dtype, lambda x: x.astype(np.float32), lambda x: x.astype(dtype))
     return Reduction(op, dtype)
@@ -63,7 +72,7 @@ def _on_integers(op: MPI.Op, kind: str, signed: np.dtype) -> Reduction:
     return Reduction(op, np.dtype(f"u{signed.itemsize}"))
 
 
-def _by_order(op: MPI.Op, dtype: np.dtype) -> Reduction:
+def _by_order(op: MPI.Op, dtype: np.dtype, nan_wins: bool) -> Reduction:
     """Compares floats as integers, since MPI leaves open what becomes of NaN and of -0."""
     info = np.iinfo(f"i{dtype.itemsize}")
 
@@ -73,7 +82,7 @@ def _by_order(op: MPI.Op, dtype: np.dtype) -> Reduction:
     def encode(x: np.ndarray) -> np.ndarray:
         keys = flip(x.view(info.dtype))
         # Both extremes flip back to a NaN.
-        keys[np.isnan(x)] = info.max if op == MPI.MAX else info.min
+        keys[np.isnan(x)] = info.max if (op == MPI.MAX) == nan_wins else info.min
         return keys
 
     return Reduction(op, dtype, encode, lambda keys: flip(keys).view(dtype))
