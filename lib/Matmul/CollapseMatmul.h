@@ -10,6 +10,9 @@ namespace mlir::mesh {
 /// Does what `--mesh-collapse-matmul` does to the ops inside `root`.
 void collapseMatmuls(Operation *root);
 
+/// Whether `body`, of three arguments, yields `acc + lhs * rhs` in any order.
+bool isMultiplyAdd(Block &body);
+
 /// Replaces `op` by a `mesh.matmul` if it is a `linalg` op that computes one.
 void raiseContraction(RewriterBase &rewriter, Operation *op);
 

@@ -19,8 +19,7 @@ static Value skipConversion(Value value) {
   return value;
 }
 
-/// Whether `body` yields `acc + lhs * rhs`, in any order.
-static bool isMultiplyAdd(Block &body) {
+bool mesh::isMultiplyAdd(Block &body) {
   Value acc = body.getArgument(2);
   Operation *add = body.getTerminator()->getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(add) ||

@@ -13,6 +13,7 @@ meshir_add_library(MeshPipelines
   MeshMatmul
   MeshPartition
   MeshPropagation
+  MeshRaise
   MeshSimplify
   MLIRAffineDialect
   MLIRComplexDialect

@@ -6,7 +6,7 @@ include "mlir/Pass/PassBase.td"
 def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
   let summary = "Propagates shardings, partitions and simplifies";
   let description = [{
-    A pipeline of `--mesh-keep-as-written`, `--mesh-propagate`,
+    A pipeline of `--mesh-keep-as-written`, `--mesh-raise`, `--mesh-propagate`,
     `--mesh-partition` and `--mesh-simplify`. `--mlir-print-ir-after-all` shows
     each step. Verifying takes about as long as a step, and
     `--verify-each=false` saves that on a large program.

@@ -13,6 +13,7 @@
 #include "lib/Partition/Passes.h"
 #include "lib/Pipelines/Passes.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Raise/Passes.h"
 #include "lib/Simplify/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -55,8 +56,12 @@ void mesh::registerPasses() {
 
     registerMeshManualPasses();
     registerMeshBindShapePasses();
+<<<<<<< HEAD
     registerMeshConversionPasses();
     registerMeshLiftConstantsPasses();
+=======
+    registerMeshRaisePasses();
+>>>>>>> 6040d8f (Raise others' spellings to forms that split well)
     registerMeshGraphPasses();
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();

@@ -1,6 +1,7 @@
 #include "lib/Partition/Passes.h"
 #include "lib/Pipelines/Passes.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Raise/Passes.h"
 #include "lib/Simplify/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -17,6 +18,7 @@ using namespace mlir::mesh;
 void mesh::buildSpmdPipeline(OpPassManager &pipeline,
                              const SpmdPassOptions &options) {
   pipeline.addPass(createKeepAsWrittenPass());
+  pipeline.addPass(createRaisePass());
   pipeline.addPass(createPropagatePass({options.implicitCollectives}));
   pipeline.addPass(createPartitionPass({options.implicitCollectives}));
   pipeline.addPass(createSimplifyPass({/*combine=*/true}));

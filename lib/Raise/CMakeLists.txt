@@ -1,0 +1,26 @@
+meshir_add_library(MeshRaise
+  AffineIndex.cpp
+  Extremes.cpp
+  Folds.cpp
+  Frame.cpp
+  Raise.cpp
+  Rewriter.cpp
+  Rolls.cpp
+  Scans.cpp
+  Scatters.cpp
+  StaticIndices.cpp
+  Stencils.cpp
+  Tensors.cpp
+  Unused.cpp
+  Windows.cpp
+
+  PASSES
+  LINK_LIBS
+  MeshDialect
+  MeshMatmul
+  MeshRules
+  MLIRLinalgDialect
+  MLIRPass
+  MLIRSCFDialect
+  MLIRTensorDialect
+)
