@@ -17,6 +17,7 @@ from meshir._core.mesh import Mesh, PartitionSpec, Specs, as_tuple, is_integer
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import ShapedArray
 from meshir._frontends.numpy import constrain, typeof
+from meshir._frontends.numpy.operands import private
 from meshir._ir.attributes import MESH_SYMBOL
 from meshir._ops import calls
 from meshir._ops.constants import as_constant
@@ -163,7 +164,7 @@ class Jitted(Generic[_Parameters]):
             body = self._inlined(call, trace.mesh)
             return calls.call(body, call.leaves, self._name, self._cache, call.form())
         if active_reference() is not None:
-            return self._function(*args, **kwargs)
+            return private(call.bind(self._function, private(call.leaves))())
 
         executable, traced = self._compiled(call)
         for position, dtype in traced.narrowed:
@@ -338,11 +339,11 @@ class Jitted(Generic[_Parameters]):
             return [x if spec is None else constrain(x, spec) for x, spec in pairs]
 
         def body(arguments: list[object]) -> Any:
-            arguments = constrain_all(arguments, self._argument_specs(call))
+            arguments = constrain_all(private(arguments), self._argument_specs(call))
             with current_trace().narrowing_sums(self._narrow_sums):
                 leaves, structure = flatten(call.bind(self._function, arguments)())
             specs = broadcast_specs(self._out_specs, structure, "out_specs")
-            return unflatten(structure, constrain_all(leaves, specs))
+            return unflatten(structure, private(constrain_all(leaves, specs)))
 
         return body
 

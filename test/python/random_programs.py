@@ -6,6 +6,7 @@ and infinities instead.
 """
 
 import math
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -376,6 +377,56 @@ def dynamic_slices(p, x):
             p.argument(sizes),
             *starts,
         )
+
+
+@step(2, min_rank=1)
+def assign(p, x):
+    starts = [p.rng.randrange(size) for size in x.array.shape]
+    key = tuple(p.rng.choice([at, slice(at, None, p.rng.choice([1, 1, 2, -1]))]) for at in starts)
+
+    def write(a, b):
+        a = a.copy()
+        a[key] += b.astype(a.dtype)
+        return a
+
+    p.apply(write, x, p.argument(x.array[key].shape))
+
+
+def scattering(p, x, ufunc):
+    axis = p.axis(x)
+    size = x.array.shape[axis]
+    ids = p.argument([p.size()], -size, size - 1, np.int32)
+    updates = p.argument(np.take(x.array, ids.array, axis).shape)
+
+    def write(a, i, b):
+        a, key = a.copy(), (*[slice(None)] * axis, i)
+        (ufunc.at if ufunc else operator.setitem)(a, key, b.astype(a.dtype))
+        return a
+
+    p.apply(write, x, ids, updates, jumps=True)
+
+
+@step(min_rank=1)
+def scatter(p, x):
+    scattering(p, x, p.rng.choice([None, np.maximum]))
+
+
+@step(min_rank=1, sums=True)
+def scatter_add(p, x):
+    scattering(p, x, np.add)
+
+
+@step(min_rank=1)
+def order(p, x):
+    function, axis = p.rng.choice([np.sort, np.argsort]), p.axis(x)
+    p.apply(lambda a: function(a, axis, stable=True), x, jumps=True)
+
+
+@step(min_rank=1)
+def difference(p, x):
+    function, axis = p.rng.choice([np.diff, np.gradient]), p.axis(x)
+    if x.array.shape[axis] > 1:
+        p.apply(lambda a: function(a, axis=axis), x)
 
 
 @step(2)

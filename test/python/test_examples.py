@@ -46,6 +46,16 @@ def test_the_manual_examples_match_numpy(name, trips):
     assert "matches NumPy" in output
 
 
+@pytest.mark.parametrize("backend", ["threads", "mpi"])
+def test_the_plate_reaches_its_exact_temperature(backend):
+    launcher = ["mpiexec", "-n", "4"] if backend == "mpi" else []
+    options = ["--points=33", "--mesh", "2", "2", "--backend", backend]
+    output = run(*launcher, sys.executable, EXAMPLES / "heat.py", *options)
+    ((steps, error),) = re.findall(r"in (\d+) steps.*: (\S+)", output)
+    assert int(steps) < 200
+    assert float(error) < 1e-4
+
+
 @pytest.fixture(scope="module")
 def distilgpt2():
     try:

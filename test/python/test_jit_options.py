@@ -98,3 +98,27 @@ def test_narrow_sums_halve_the_bytes(dtype, product):
     assert sizes[1] == sizes[2] == 2 * 2 * 6 * 9 * 2 // 3 < sizes[0]
     assert narrow(a, b).dtype == dtype
     assert mi.check(narrow, a, b) == 0
+
+
+def test_a_donated_buffer_is_counted_once():
+    def write(cache, row):
+        cache[:, 5] = row
+        return cache
+
+    types = mi.ShapedArray((3, 4096), np.float32), mi.ShapedArray((3,), np.float32)
+    kept, donated = (
+        mi.jit(write, mesh=MESH, in_specs=P("x"), donate_argnums=numbers).trace(*types).report()
+        for numbers in ((), 0)
+    )
+    assert donated.peak_bytes < 1.1 * 4 * 4096 < 2 * 4 * 4096 <= kept.peak_bytes
+
+
+def test_a_donated_array_is_refused_afterwards():
+    double = mi.jit(lambda a: a * 2, mesh=MESH, in_specs=P("x"), donate_argnums=0)
+    given = np.arange(6.0)
+    x = double(given)
+    np.testing.assert_array_equal(double(x), np.arange(6.0) * 4)
+    np.testing.assert_array_equal(given, np.arange(6.0))
+    for use in (np.asarray, double):
+        with pytest.raises(mi.Error, match="donated"):
+            use(x)

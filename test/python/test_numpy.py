@@ -231,6 +231,38 @@ def test_indexing(spec):
     assert_same(sources, a, np.array([[-3, 2], [0, -1]]), specs=(spec, P("y")))
 
 
+def test_sorting_differences_and_counts():
+    sources = """
+        np.sort(a, 0)
+        np.sort(c)
+        np.sort(a.astype(np.uint8), None)
+        np.argsort(c, stable=True)
+        np.searchsorted(np.sort(c), a)
+        np.searchsorted(c, c, "right", np.argsort(c))
+        np.bincount(b, minlength=6)
+        np.bincount(b, a[0], 6)
+        np.diff(a, 2, 0, prepend=1)
+        np.diff(a > 0)
+        np.gradient(a, 0.5)[1]
+        np.gradient(a, axis=0, edge_order=2)
+        np.gradient(a, 2.0 ** np.arange(7), axis=1, edge_order=2)
+        np.gradient(a, 2.0 ** np.arange(5), axis=0)
+        np.tile(a, (2, 1, 3))
+        np.round(a / 7, 2)
+        a.astype(int).round(-1)
+        np.vdot(a, a)
+        np.vdot(a, a.T)
+        np.trace(a, 1)
+        a.diagonal(-2, 1, 0)
+        np.isclose(c, c[::-1], atol=1, equal_nan=True)
+        np.allclose(a, a + 1e-9)
+        np.arctan2(a, c)
+        np.arcsin(a / 9) + np.arccos(a / 9) + np.arctanh(a / 99)
+        np.sinh(c) + np.cosh(c) + np.arcsinh(c) + np.arccosh(c + 3) + np.arctan(c)"""
+    a = RNG.integers(-20, 20, (5, 7)).astype(np.float64)
+    assert_same(sources, a, RNG.integers(0, 6, 7), np.array([2, np.nan, 0, np.inf, -0.0, 2, -1]))
+
+
 def test_products():
     sources = """
         a @ b
@@ -268,14 +300,14 @@ def test_an_index_out_of_range_fails_the_run():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("np.sort(a)", "numpy.sort cannot be traced"),
+        ("np.unique(a)", "numpy.unique cannot be traced"),
         ("a.nonzero()", ".nonzero cannot be traced"),
         ("np.add.reduce(a)", "add.reduce cannot be traced"),
         ("np.exp(a, out=a)", "out="),
         ("np.arange(9)[a.argmax()]", r"mi.asarray\(table\)"),
         ("np.array([a, a])", "np.stack"),
         ("1 if a.sum() else 0", "bool"),
-        ("a.__setitem__(0, 1)", "dynamic_update_slice"),
+        ("a.__setitem__(0, a)", "cannot be broadcast"),
         ("a[a > 0]", "np.where"),
         ("a[3]", "index 3 is out of bounds for axis 0 with size 3"),
         ("a @ a", r"float32\[3,4\]"),

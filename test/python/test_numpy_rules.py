@@ -79,6 +79,9 @@ UNARY = lines("""
     np.stack([a, 1]); np.hstack([a, 2.5]); np.concatenate([a, 1], None); np.dot(a, 2)
     np.power(a, 2); np.power(a, 0.5); np.power(a, -1); np.add(a, 10**20); np.less(+a, 10**20)
     np.add(a, -1); np.multiply(a, 2.5); np.maximum(a, 300); np.divide(a, 300); np.equal(a, -1)
+    np.sort(a); np.argsort(a); np.diff(a); np.tile(a, 2); np.round(a); np.round(a, 1)
+    np.trace(a); np.diagonal(a); np.vdot(a, a); np.isclose(a, 1); np.gradient(a)
+    np.searchsorted(np.ravel(a), 1); np.bincount(np.ravel(a), minlength=4)
 """)
 OPERATORS = lines("a ** 2; a ** 3; a ** 0.5; a ** -1; a ** 2.0; a ** 1; 2 ** a; -a; +a; ~a; abs(a)")
 BINARY = lines("""
@@ -135,7 +138,10 @@ PARAMETERS = lines("""
     np.power(a, 2, dtype=_); np.where(_, a, 1); np.where(a, a, _); a @ _; a.dot(_); np.outer(a, _)
     np.matmul(a, a.T, dtype=_); np.tensordot(a, a, _); np.einsum(_, a); np.einsum(a, _)
     np.einsum("ij,ij", a, a, dtype=_); np.einsum("ij,ij", a, a, casting=_)
-    np.einsum("ij,ij", a, a, optimize=_)
+    np.einsum("ij,ij", a, a, optimize=_); np.sort(a, _); np.sort(a, kind=_); np.argsort(a, _)
+    np.diff(a, _); np.diff(a, 1, _); np.tile(a, _); np.round(a, _); np.trace(a, _)
+    np.diagonal(a, 0, _); np.gradient(a, axis=_); np.gradient(a, edge_order=_)
+    np.searchsorted(a[0], 1, _); np.isclose(a, a, _)
 """)
 ODD_VALUES = lines("""
     None; True; 0; 1; -1; 2; 300; 1.0; 2.5; np.nan; "no"; "F"; (); (0, 0); (1, 0); [0, 1]; [0.5]

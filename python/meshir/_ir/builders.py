@@ -255,12 +255,12 @@ def collective(
     dims = (int(dim[1]) if dim else -1 for dim in (cut, joined))
     type = _meshir.infer_collective_type(operands[0].type, cluster.op, axes, *dims)
     if element_type is not None and isinstance(type, ir.RankedTensorType):
-        type = _with_elements(type, element_type)
+        type = with_elements(type, element_type)
     attributes.update(mesh=cluster.symbol, mesh_axes=cluster.axes(axes))
     return emit(f"mesh.{name}", operands, [type], None, **attributes).result
 
 
-def _with_elements(type: ir.RankedTensorType, element: object) -> ir.Type:
+def with_elements(type: ir.RankedTensorType, element: object) -> ir.Type:
     if not isinstance(element, ir.Type):
         element = element_type(as_dtype(element))
     if element.context is not type.context:

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 
-from meshir._core.types import INT64, DType, Number, bounds_of
+from meshir._core.types import INT64, Number, bounds_of
 from meshir._ir.attributes import i64_array
 from meshir._ops import kernels
 from meshir._ops.constants import full
-from meshir._ops.control import Carry, Tensors, scan_rows
-from meshir._ops.elementwise import cast, map_elements
 from meshir._ops.scalar import Combiner, Scalar
-from meshir._ops.shapes import permute
 from meshir._ops.structured import generic, structured
 from meshir._ops.tracer import Tracer
 
@@ -41,17 +38,3 @@ def first_position(x: Tracer, wanted: Tracer, axes: Sequence[int]) -> Tracer:
     maps = [loops, tuple(loop for loop in loops if loop not in axes)]
     positions = generic(position_if_found, [x, wanted], maps, x.shape, INT64)
     return reduce(kernels.minimum, positions, axes, nowhere)
-
-
-def cumulative(combine: Combiner, x: Tracer, axis: int, identity: Number, dtype: DType) -> Tracer:
-    """Running totals along `axis`, which are taken in the type of `x` and stored as `dtype`."""
-    others = [dim for dim in range(x.ndim) if dim != axis]
-    rows = permute(x, [axis, *others])
-
-    def step(totals: Tensors, row: Tensors) -> tuple[Tensors, Tensors]:
-        total = map_elements(combine, [*totals, *row], x.dtype)
-        return [total], [cast(total, dtype)]
-
-    carry = Carry([full(rows.shape[1:], identity, x.dtype)])
-    _, (stacked,) = scan_rows(step, carry, [rows], x.shape[axis])
-    return permute(stacked, [*range(1, axis + 1), 0, *range(axis + 1, x.ndim)])

@@ -113,7 +113,7 @@ class Scalar:
         if source == dtype:
             return self
         if dtype == BOOL:
-            return self != 0
+            return self.cast(widened(source)) != 0
         if is_float(source) and not is_float(dtype):
             return self._truncate().cast(dtype)
         if is_float(dtype) and not is_float(source):

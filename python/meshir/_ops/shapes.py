@@ -1,13 +1,13 @@
 """Ops that rearrange, repeat or join elements."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from meshir._core.types import Number, Shape
 from meshir._ir import attributes as attrs
 from meshir._ir.attributes import i64_array, segment_sizes
 from meshir._ops.constants import full
-from meshir._ops.scalar import Scalar, index_constant, index_op, loop_index
+from meshir._ops.scalar import Scalar, loop_index
 from meshir._ops.slices import replaced
 from meshir._ops.structured import emit, emit_with_body, empty, generic, structured
 from meshir._ops.tracer import Tracer
@@ -94,46 +94,26 @@ def pad_with(x: Tracer, low: list[int], high: list[int], number: Number) -> Trac
     )
 
 
-def _reindex(x: Tracer, source_of: Callable[[int, ir.Value], ir.Value]) -> Tracer:
-    """Reads each element from the index that `source_of(axis, index)` gives along each axis."""
-
-    def element() -> Scalar:
-        return Scalar.extract(
-            x.value, x.dtype, *[source_of(i, loop_index(i)) for i in range(x.ndim)]
-        )
-
-    return generic(element, [], [], x.shape, x.dtype)
-
-
 def reverse(x: Tracer, axes: Sequence[int]) -> Tracer:
-    if all(x.shape[axis] <= 1 for axis in axes):
+    dims = sorted(axis for axis in axes if x.shape[axis] > 1)
+    if not dims or x.size == 0:
         return x
-
-    def mirror(axis: int, index: ir.Value) -> ir.Value:
-        last = x.shape[axis] - 1
-        return index_op("subi", index_constant(last), index) if last and axis in axes else index
-
-    return _reindex(x, mirror)
+    return emit("mesh.reverse", [x.value], x.shape, x.dtype, dims=i64_array(dims))
 
 
 def roll(x: Tracer, shifts: Sequence[int]) -> Tracer:
     """Moves the elements up by a shift for each dimension, and those past the end to the start."""
-    starts = [-shift % max(size, 1) for shift, size in zip(shifts, x.shape, strict=True)]
-
-    def rotate(axis: int, index: ir.Value) -> ir.Value:
-        if not starts[axis]:
-            return index
-        ahead = index_op("addi", index, index_constant(starts[axis]))
-        return index_op("remui", ahead, index_constant(x.shape[axis]))
-
-    return _reindex(x, rotate) if any(starts) else x
+    shifts = [shift % max(size, 1) for shift, size in zip(shifts, x.shape, strict=True)]
+    if not any(shifts) or x.size == 0:
+        return x
+    return emit("mesh.roll", [x.value], x.shape, x.dtype, shifts=i64_array(shifts))
 
 
 def diagonal(x: Tracer, dims: Sequence[int]) -> Tracer:
     """Dimension i of `x` becomes `dims[i]` of the result. Those that meet have one size."""
-    sizes = dict(zip(dims, x.shape, strict=True))
+    sizes, source = dict(zip(dims, x.shape, strict=True)), x.value
 
     def element() -> Scalar:
-        return Scalar.extract(x.value, x.dtype, *map(loop_index, dims))
+        return Scalar.extract(source, x.dtype, *map(loop_index, dims))
 
     return generic(element, [], [], tuple(sizes[dim] for dim in range(len(sizes))), x.dtype)

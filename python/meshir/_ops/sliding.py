@@ -6,28 +6,13 @@ from typing import Literal, NamedTuple
 from meshir._core.types import DType, Shape
 from meshir._ir import attributes as attrs
 from meshir._ir.attributes import Attributes, i64_array
+from meshir._ir.slide import Slide as Slide
 from meshir._ops.combiners import Reduction, reduction_attribute
 from meshir._ops.constants import full
 from meshir._ops.contraction import sum_dtype
 from meshir._ops.elementwise import cast
 from meshir._ops.structured import emit
 from meshir._ops.tracer import Tracer
-
-
-class Slide(NamedTuple):
-    """How a window moves along one dimension. Padding may be negative."""
-
-    stride: int = 1
-    low: int = 0
-    high: int = 0
-    input_dilation: int = 1
-    window_dilation: int = 1
-
-    def count_windows(self, size: int, window: int) -> int:
-        """How many windows fit."""
-        padded = self.low + max((size - 1) * self.input_dilation + 1, 0) + self.high
-        span = max((window - 1) * self.window_dilation + 1, 0)
-        return 0 if padded <= 0 or span > padded else (padded - span) // self.stride + 1
 
 
 class ConvolutionDims(NamedTuple):

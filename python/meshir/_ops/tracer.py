@@ -4,7 +4,7 @@ import dis
 import inspect
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,26 +12,35 @@ from numpy.typing import ArrayLike
 from meshir._core.errors import Error, manual_page, user_frame
 from meshir._core.mesh import PartitionSpec
 from meshir._core.types import DType, format_type
-from meshir._ops.context import current_trace
+from meshir._ops.context import Scope, active_trace, current_trace
 from meshir.mlir import ir
+
+if TYPE_CHECKING:
+    from meshir._ops.aliasing import Alias
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # By NumPy function or ufunc; what has no such form, like indexing, goes by a name.
 _IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
+# Those that say for themselves what their result shares memory with.
+_ALIASING: set[object] = set()
 
 
-def implements(*functions: object) -> Callable[[_F], _F]:
-    """Makes the decorated function the traced form of NumPy's `functions`."""
+def implements(*functions: object, aliases: bool = False) -> Callable[[_F], _F]:
+    """Makes the decorated function the traced form of NumPy's `functions`.
+
+    Unless it `aliases`, the caller gets a new array even where it returns one of its arguments.
+    """
 
     def register(implementation: _F) -> _F:
         _IMPLEMENTATIONS.update(dict.fromkeys(functions, implementation))
+        _ALIASING.update(functions if aliases else ())
         return implementation
 
     return register
 
 
-def _name(function: Any) -> str:
+def name_of(function: Any) -> str:
     if isinstance(function, str):
         return function
     return f"{getattr(function, '__module__', None) or 'numpy'}.{function.__name__}"
@@ -49,13 +58,16 @@ def dispatch(function: object, /, *args: object, **kwargs: object) -> Any:
     """Traces a call."""
     implementation = _IMPLEMENTATIONS.get(function)
     if implementation is None:
-        raise Error(_untraceable(_name(function)))
+        raise Error(_untraceable(name_of(function)))
     if "out" in kwargs and kwargs["out"] is None:
         del kwargs["out"]
     try:
-        return implementation(*args, **kwargs)
+        result = implementation(*args, **kwargs)
+        if type(result) is not Tracer or type(function) is np.ufunc or function in _ALIASING:
+            return result
+        return result.duplicate()
     except BadArguments as error:
-        raise Error(f"{_name(function)}: {error.message}") from None
+        raise Error(f"{name_of(function)}: {error.message}") from None
     except Error:
         raise
     except (TypeError, ValueError, IndexError, OverflowError) as error:
@@ -64,8 +76,10 @@ def dispatch(function: object, /, *args: object, **kwargs: object) -> Any:
             signature.bind(*args, **kwargs)
         except TypeError as mismatch:
             accepted = ", ".join(signature.parameters)
-            raise Error(f"{_name(function)} {mismatch}; when traced it takes {accepted}") from None
-        raise Error(f"a fault in meshir, while it traced {_name(function)}: {error!r}") from error
+            raise Error(
+                f"{name_of(function)} {mismatch}; when traced it takes {accepted}"
+            ) from None
+        raise Error(f"a fault in meshir, while it traced {name_of(function)}: {error!r}") from error
 
 
 def is_weak(value: object) -> bool:
@@ -138,7 +152,7 @@ def _refusal(target: str) -> Callable[..., NoReturn]:
 class Tracer:
     """An array while its function is traced. It wraps a tensor of the current scope."""
 
-    __slots__ = ("_scope", "_shape", "_value", "dtype", "spec", "weak")
+    __slots__ = ("_scope", "_shape", "_value", "alias", "dtype", "spec", "weak")
 
     def __init__(
         self,
@@ -154,6 +168,19 @@ class Tracer:
         self.dtype = dtype
         self.weak = weak
         self.spec = spec
+        self.alias: Alias | None = None
+
+    def duplicate(self) -> "Tracer":
+        """The same tensor as another array, so that a write to one leaves the other."""
+        return self if self.weak else Tracer(self.value, self._shape, self.dtype, spec=self.spec)
+
+    def rebind(self, other: "Tracer") -> None:
+        """Takes the tensor of `other`. Only `aliasing` may do this."""
+        self._value, self.spec = other.value, other.spec
+
+    @property
+    def scope(self) -> Scope:
+        return self._scope
 
     def is_in_scope(self) -> bool:
         return self._scope.trace is current_trace() and self._scope.is_open
@@ -161,13 +188,15 @@ class Tracer:
     @property
     def value(self) -> ir.Value:
         here, home = current_trace().scope, self._scope
-        if here is home:
-            return self._value
-        if not self.is_in_scope():
+        if here is not home and not self.is_in_scope():
             raise Error(
                 f"a traced {format_type(self.shape, self.dtype)} is used outside the function, "
                 "loop body or branch that made it; return it from there"
             )
+        if self.alias and self.alias.is_behind():
+            return self.alias.catch_up(self).value
+        if here is home:
+            return self._value
         # Functions and manual regions are isolated from what is around them.
         value = self._value
         if here.callee and here.callee is not home.callee:
@@ -209,8 +238,10 @@ class Tracer:
     def __format__(self, spec: str) -> str:
         return self.item() if spec else repr(self)
 
-    def __deepcopy__(self, memo: object) -> "Tracer":
-        return self
+    def __copy__(self, memo: object = None) -> "Tracer":
+        return self.duplicate() if active_trace() and self.is_in_scope() else self
+
+    __deepcopy__ = __copy__
 
     def __len__(self) -> int:
         if not self.shape:
@@ -225,8 +256,8 @@ class Tracer:
     def __getitem__(self, index: object) -> "Tracer":
         return dispatch("indexing", self, index)
 
-    def __setitem__(self, index: object, value: object) -> NoReturn:
-        raise Error("a traced array cannot be assigned to; use dynamic_update_slice or np.where")
+    def __setitem__(self, index: object, value: object) -> None:
+        dispatch("assignment", self, index, value)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -240,16 +271,17 @@ class Tracer:
 
     def __array_ufunc__(self, ufunc: object, method: str, *inputs: object, **kwargs: object) -> Any:
         if method != "__call__":
-            return dispatch(f"{_name(ufunc)}.{method}", *inputs, **kwargs)
+            return dispatch(f"{name_of(ufunc)}.{method}", *inputs, **kwargs)
         if "out" not in kwargs:
             return dispatch(ufunc, *inputs, **kwargs)
         if not _is_running_operator():
-            raise Error(f"{_name(ufunc)} cannot be traced with out=; use its result")
+            raise Error(f"{name_of(ufunc)} cannot be traced with out=; use its result")
         return _as_update_of(inputs[0], dispatch(ufunc, *inputs))
 
     __array__ = _refusal(
         "a NumPy array. NumPy does not dispatch on an index, on a method of its own arrays or on "
-        "np.array: write mi.asarray(table)[ids] for table[ids], and np.stack for np.array"
+        "np.array: write mi.asarray(table)[ids] for table[ids], and np.stack for np.array. To "
+        "assign to an array, make it with mi.asarray(np.zeros(...)) or np.zeros_like"
     )
     __bool__ = _refusal("a bool; use np.where, cond or while_loop, or list it in static_argnames")
     __int__ = __index__ = _refusal(
@@ -289,7 +321,10 @@ class Tracer:
     astype, copy = _method(np.astype), _method(np.copy)
     dot, take, repeat = _method(np.dot), _method(np.take), _method(np.repeat)
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
-    ravel = flatten = _method(np.ravel)
+    ravel, flatten = _method(np.ravel), _method("ndarray.flatten")
+    sort, fill = _method("ndarray.sort"), _method("ndarray.fill")
+    argsort, searchsorted = _method(np.argsort), _method(np.searchsorted)
+    round, trace, diagonal = _method(np.round), _method(np.trace), _method(np.diagonal)
 
     def clip(
         self, min: object = None, max: object = None, *args: object, **kwargs: object

@@ -7,7 +7,7 @@ import numpy as np
 
 from meshir._core.mesh import Layout, Mesh
 from meshir._frontends.manual.group import Group
-from meshir._frontends.numpy.operands import lift
+from meshir._frontends.numpy.operands import lift, private
 from meshir._ops import manual
 from meshir._ops.control import Tensors
 from meshir._ops.tracer import Tracer
@@ -21,7 +21,7 @@ class TracedGroup(Group):
         return manual.device_position(self.axes, np.dtype(np.int32))
 
     def pcast(self, x: object, state: str) -> object:
-        return x if state == "invarying" else manual.pcast(lift(x), self.axes, state)
+        return private(x) if state == "invarying" else manual.pcast(lift(x), self.axes, state)
 
     def all_reduce(self, x: object, kind: str) -> Tracer:
         return manual.all_reduce(lift(x), self.axes, kind)

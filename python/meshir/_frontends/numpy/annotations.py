@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 from meshir._core.errors import Error, user_frame
 from meshir._core.mesh import PartitionSpec
 from meshir._core.types import INVARIANT, ShapedArray, as_dtype
-from meshir._frontends.numpy.operands import lift
+from meshir._frontends.numpy.operands import lift, private
+from meshir._ops.aliasing import suspected_view, view
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace, current_trace
 from meshir._ops.manual import shard
@@ -51,13 +52,18 @@ def asarray(c: Operand, dtype: DTypeLike | None = None) -> Any:
     """Lifts a constant into the trace. Outside a trace, this is `np.asarray`."""
     dtype = None if dtype is None else as_dtype(dtype)
     if active_trace() is None:
-        return as_constant(c, dtype)
+        array = as_constant(c, dtype)
+        # As in a trace, a write must not reach an array that the function closes over.
+        return private(array) if active_reference() else array
     x = lift(c, dtype)
-    return lift(x, x.dtype)
+    x = lift(x, x.dtype)
+    return suspected_view(x, x) if x is c else x
 
 
 def constrain(x: object, spec: PartitionSpec) -> Any:
     """`x`, laid out as `spec` says. Outside a trace, `x` itself."""
     if not isinstance(spec, PartitionSpec):
         raise Error(f"constrain takes a spec such as P('data'), not {spec!r}")
-    return x if active_trace() is None else shard(lift(x), spec)
+    if active_trace() is None:
+        return x
+    return view(lift(x), lambda base: shard(base, spec), lambda _, new: new)

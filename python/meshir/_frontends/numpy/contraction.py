@@ -15,6 +15,7 @@ from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dty
 from meshir._frontends.numpy.operands import lift
 from meshir._frontends.numpy.ufuncs import loop_dtypes, result_type
 from meshir._ops import kernels
+from meshir._ops.aliasing import suspected_view
 from meshir._ops.constants import full
 from meshir._ops.contraction import matmul, sum_dtype
 from meshir._ops.elementwise import cast, map_broadcast
@@ -133,6 +134,23 @@ def _tensordot(a: Tracer, b: Tracer, axes: Any = 2) -> Tracer:
     return _contract(a, b, pairs, dtype, batched=False)
 
 
+@implements(np.vdot)
+def _vdot(a: Operand, b: Operand) -> Tracer:
+    a, b = lift(a), lift(b)
+    # Where the shapes agree, nothing need be flattened, and so both keep their split.
+    if a.shape != b.shape:
+        a, b = a.ravel(), b.ravel()
+    axes = range(a.ndim), range(b.ndim)
+    return _contract(a, b, axes, judge_dtype(np.vdot, sample(a), sample(b)), batched=False)
+
+
+@implements(np.trace)
+def _trace(
+    a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
+) -> Tracer:
+    return a.diagonal(offset, axis1, axis2).sum(-1, dtype)
+
+
 @implements(np.outer)
 def _outer(a: Any, b: Any) -> Tracer:
     a, b = lift(a).ravel(), lift(b).ravel()
@@ -200,7 +218,7 @@ def _order(factors: list[_Factor], output: str) -> list[tuple[int, ...]]:
     return contract_path(f"{subscripts}->{output}", *shapes, shapes=True)[0]
 
 
-@implements(np.einsum)
+@implements(np.einsum, aliases=True)
 def _einsum(
     *operands: object,
     dtype: DTypeLike | None = None,
@@ -228,4 +246,6 @@ def _einsum(
             product = _Factor(_multiply(lhs, rhs, labels, dtype), labels)
         factors.append(product)
     result = _sum_out(factors[0], set(output))
-    return cast(permute(result.array, result.positions(output)), dtype)
+    value = cast(permute(result.array, result.positions(output)), dtype)
+    only_rearranges = len(arrays) == 1 and output and set(inputs[0]) == set(output)
+    return suspected_view(arrays[0], value) if only_rearranges else value.duplicate()

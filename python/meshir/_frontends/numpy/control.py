@@ -10,7 +10,7 @@ from meshir._core.tree import Structure, flatten, flatten_like, paths, unflatten
 from meshir._core.types import INT64, UINT64, DType, format_type
 from meshir._frontends.numpy.carry import TreeCarry, common_type, convert, is_known_to_fit
 from meshir._frontends.numpy.indexing import as_integer_scalar
-from meshir._frontends.numpy.operands import check_fits, lift
+from meshir._frontends.numpy.operands import check_fits, lift, private
 from meshir._frontends.numpy.ufuncs import result_type
 from meshir._ops.constants import as_constant, fill
 from meshir._ops.context import active_trace
@@ -32,7 +32,7 @@ def _predicate(value: object, what: str) -> Any:
 
 
 def _copied(tree: object) -> Any:
-    """On NumPy `a += b` writes to `a`, which a traced body would leave alone."""
+    """A traced body gets and gives arrays of its own, so on NumPy it must too."""
     leaves, structure = flatten(tree)
     return unflatten(structure, [x if is_weak(x) else np.copy(x, subok=True) for x in leaves])
 
@@ -81,7 +81,7 @@ def fori_loop(
     if active_trace() is None:
         value = _copied(init_val)
         for i in range(*bounds):
-            value = body_fun(i if weak else dtype.type(i), value)
+            value = private(body_fun(i if weak else dtype.type(i), value))
         return value
 
     may_overflow = not weak and any(
@@ -109,8 +109,8 @@ def while_loop(
     _require_callable(cond_fun=cond_fun, body_fun=body_fun)
     if active_trace() is None:
         value = _copied(init_val)
-        while _predicate(cond_fun(value), "the result of cond_fun"):
-            value = body_fun(value)
+        while _predicate(cond_fun(private(value)), "the result of cond_fun"):
+            value = private(body_fun(value))
         return value
 
     carry = TreeCarry(init_val)
@@ -134,7 +134,7 @@ def cond(
     _require_callable(true_fun=true_fun, false_fun=false_fun)
     condition = _predicate(pred, "the predicate of cond")
     if active_trace() is None:
-        return (true_fun if condition else false_fun)(*_copied(operands))
+        return private((true_fun if condition else false_fun)(*_copied(operands)))
 
     leaves, structure = flatten(operands)
     arguments = [lift(leaf) for leaf in leaves]
@@ -149,11 +149,11 @@ def cond(
 
     def if_true() -> Tensors:
         nonlocal returned
-        leaves, returned = flatten(true_fun(*unflatten(structure, arguments)))
+        leaves, returned = flatten(true_fun(*private(unflatten(structure, arguments))))
         return record(leaves)
 
     def if_false() -> Tensors:
-        result = false_fun(*unflatten(structure, arguments))
+        result = false_fun(*private(unflatten(structure, arguments)))
         results = record(flatten_like(returned, result, "the result of false_fun"))
         mismatch = "is {} from true_fun but {} from false_fun"
         for each in zip(sides[0][1], results, paths(returned, "the result"), strict=True):
@@ -190,6 +190,7 @@ def _scan_on_numpy(f: Any, carry: Any, arrays: list[Any], structure: Any, order:
     returned = None
     for i in order:
         carry, y = _pair(f(carry, _copied(unflatten(structure, [x[i] for x in arrays]))))
+        carry = private(carry)
         returned = returned if rows else flatten(y)[1]
         rows.append(_copied(flatten_like(returned, y, "y")))
     if rows:
@@ -226,7 +227,7 @@ def scan(
 
     def step(state: Tensors, rows: Tensors) -> tuple[Tensors, Tensors]:
         nonlocal returned
-        result, y = _pair(f(carry.to_tree(state), unflatten(structure, rows)))
+        result, y = _pair(f(carry.to_tree(state), private(unflatten(structure, rows))))
         leaves, returned = flatten(y)
         outputs = [lift(leaf) for leaf in leaves]
         return carry.from_tree(result), outputs

@@ -9,113 +9,30 @@ import numpy as np
 from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
 from meshir._core.types import INT64, Shape, format_type
-from meshir._frontends.numpy.judging import checking_arguments, judge
-from meshir._frontends.numpy.operands import as_operand, broadcast_shapes, lift
-from meshir._frontends.numpy.shapes import along, as_shape, flip
+from meshir._frontends.numpy.judging import judge
+from meshir._frontends.numpy.operands import as_operand, lift
+from meshir._frontends.numpy.shapes import along, as_shape
+from meshir._frontends.numpy.subscripts import Subscript, as_index, check_range, is_array, is_mask
 from meshir._frontends.numpy.ufuncs import result_type
+from meshir._ops.aliasing import suspected_view, view
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace
-from meshir._ops.lookups import lookup, lookup_along
-from meshir._ops.shapes import with_shape
-from meshir._ops.slices import clamp_start, extract_slice, insert_slice
-from meshir._ops.tracer import Operand, Tracer, implements, is_weak
+from meshir._ops.indexing import Selection, lookup, select_along, wrap_indices
+from meshir._ops.slices import clamp_start, extract_slice, insert_slice, replaced
+from meshir._ops.tracer import Operand, Tracer, implements
 
 _ALL = slice(None)
 
 
-def _as_index(item: Any) -> Any:
-    """`None`, `...`, a slice, an int, or an array of integers or bools."""
-    if item is None or item is ... or isinstance(item, slice):
-        return item
-    if is_integer(item):
-        return int(item)
-    array = as_operand(item)
-    if isinstance(item, list | tuple) and array.size == 0:
-        return array.astype(INT64)
-    if is_weak(array) and not isinstance(array, Tracer) or array.dtype.kind not in "iub":
-        raise Error(f"an index is an integer, a slice, None, ... or an integer array, not {item!r}")
-    if array.dtype.kind == "b" and (isinstance(array, Tracer) or array.ndim == 0):
-        raise Error("a traced or scalar mask cannot index, as shapes are static; use np.where")
-    return array
-
-
-def _is_array(item: object) -> bool:
-    return isinstance(item, Tracer | np.ndarray)
-
-
-def _is_mask(item: Any) -> bool:
-    return _is_array(item) and item.dtype.kind == "b"
-
-
-def _check_range(item: Any, axis: int, size: int) -> None:
-    """Traced indices are checked when the program runs."""
-    if isinstance(item, Tracer):
-        if size == 0 and item.size:
-            raise Error(f"axis {axis} has size 0, so every index is out of bounds")
-    elif np.size(item):
-        for index in (int(np.min(item)), int(np.max(item))):
-            if not -size <= index < size:
-                raise Error(f"index {index} is out of bounds for axis {axis} with size {size}")
-
-
-def _spell_out(x: Tracer, items: list[Any]) -> list[Any]:
-    """One checked item per dimension, and the `None`s: no ellipsis and no mask."""
-    used = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
-    ellipses = sum(item is ... for item in items)
-    if used > x.ndim:
-        raise Error(f"{format_type(x.shape, x.dtype)} takes at most {x.ndim} indices, not {used}")
-    if ellipses > 1:
-        raise Error("an index may hold only one ellipsis")
-    result: list[Any] = []
-    axis = 0
-    for item in items if ellipses else [*items, ...]:
-        if item is ...:
-            new: Sequence[Any] = [_ALL] * (x.ndim - used)
-        elif _is_mask(item):
-            if item.shape != (expected := x.shape[axis : axis + item.ndim]):
-                raise Error(f"a mask at axis {axis} must have shape {expected}, not {item.shape}")
-            new = np.nonzero(item)
-        else:
-            new = [item]
-            if item is not None and not isinstance(item, slice):
-                _check_range(item, axis, x.shape[axis])
-        result += new
-        axis += 0 if item is None else len(new)
-    return result
-
-
-def _slice(x: Tracer, items: list[Any]) -> Tracer:
-    """Applies slices, ints and `None`s, and leaves whole the dimensions that arrays index."""
-    runs: list[range] = []
-    shape = []
-    for item in items:
-        if item is None:
-            shape.append(1)
-            continue
-        with checking_arguments():
-            run = range(x.shape[len(runs)])[_ALL if _is_array(item) else item]
-        runs.append(range(run, run + 1) if isinstance(run, int) else run)
-        shape += [] if isinstance(run, int) else [len(run)]
-    starts = [min(run[0], run[-1]) if run else 0 for run in runs]
-    steps = [abs(run.step) if len(run) > 1 else 1 for run in runs]
-    x = extract_slice(x, starts, tuple(map(len, runs)), steps)
-    return with_shape(flip(x, [i for i, run in enumerate(runs) if run.step < 0]), tuple(shape))
-
-
-@implements("indexing")
+@implements("indexing", aliases=True)
 def _getitem(x: Tracer, index: object) -> Tracer:
-    written = [_as_index(item) for item in (index if isinstance(index, tuple) else (index,))]
-    items = _spell_out(x, written)
-    sliced = _slice(x, items)
-    if not any(map(_is_array, items)):
-        return sliced
-    # NumPy puts the looked-up dimensions first unless the arrays and ints are all adjacent.
-    places = [i for i, item in enumerate(written) if _is_array(item) or isinstance(item, int)]
-    are_adjacent = places[-1] - places[0] == len(places) - 1
-    remaining = [item for item in items if not isinstance(item, int)]
-    indices = {axis: lift(item) for axis, item in enumerate(remaining) if _is_array(item)}
-    common = broadcast_shapes(list(indices.values()))
-    return lookup(sliced, indices, common, min(indices) if are_adjacent else 0)
+    at = Subscript(x, index)
+    if at.is_element or any(not isinstance(i, Tracer) or i.ndim for i in at.arrays):
+        return at.read(x).duplicate()
+    if all(i.weak for i in at.arrays):
+        return view(x, at.read, at.write)
+    # A scalar index gives a view, but an array of rank 0 gives a copy.
+    return suspected_view(x, at.read(x))
 
 
 @implements(np.take)
@@ -133,18 +50,20 @@ def _take(a: object, indices: Operand, axis: object = None, *, mode: str = "rais
     return x[(*[_ALL] * axis, index if np.size(index) else np.zeros(np.shape(index), INT64))]
 
 
+def along_axis(x: Tracer, indices: object, axis: int) -> Selection:
+    """What `take_along_axis` reads and `put_along_axis` writes."""
+    index = as_index(indices)
+    if not is_array(index) or index.ndim != x.ndim or is_mask(index):
+        raise Error(f"indices along an axis are an integer array of rank {x.ndim}, not {index!r}")
+    check_range(index, axis, x.shape[axis])
+    shape = judge(np.broadcast_shapes, index.shape, replaced(x.shape, axis, 1))
+    return select_along(x.shape, wrap_indices(index, x.shape[axis]), axis, shape)
+
+
 @implements(np.take_along_axis)
-def _take_along_axis(arr: Tracer, indices: Tracer, axis: int = -1) -> Tracer:
-    (x, axis), index = along(lift(arr), axis), _as_index(indices)
-    if not _is_array(index) or index.ndim != x.ndim or _is_mask(index):
-        raise Error(f"take_along_axis needs an integer array of rank {x.ndim}, not {index!r}")
-    _check_range(index, axis, x.shape[axis])
-    shape = judge(
-        np.broadcast_shapes,
-        index.shape,
-        tuple(1 if i == axis else n for i, n in enumerate(x.shape)),
-    )
-    return lookup_along(x, lift(index), axis, shape)
+def _take_along_axis(arr: Operand, indices: Operand, axis: int | None = -1) -> Tracer:
+    x, dim = along(lift(arr), axis)
+    return lookup(x, along_axis(x, indices, dim))
 
 
 def as_integer_scalar(value: Any, what: str) -> Any:
@@ -186,7 +105,7 @@ def dynamic_slice(
     sizes = as_shape(slice_sizes)
     starts = _starts(x, start_indices, sizes, allow_negative_indices)
     if isinstance(x, Tracer):
-        return extract_slice(x, starts, sizes)
+        return extract_slice(x, starts, sizes).duplicate()
     return x[_window(starts, sizes)].copy()
 
 
@@ -204,7 +123,7 @@ def dynamic_update_slice(
         )
     starts = _starts(x, start_indices, block.shape, allow_negative_indices)
     if isinstance(x, Tracer):
-        return insert_slice(x, block, starts)
+        return insert_slice(x, block, starts).duplicate()
     result = x.copy()
     result[_window(starts, block.shape)] = block
     return result

@@ -14,7 +14,7 @@ from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, j
 from meshir._frontends.numpy.operands import as_operand, check_fits, lift
 from meshir._frontends.numpy.shapes import broadcast_to
 from meshir._ops.shapes import concatenate, pad_with, roll
-from meshir._ops.slices import replaced, slice_along
+from meshir._ops.slices import replaced
 from meshir._ops.tracer import Operand, Tracer, implements
 
 # The modes of np.pad that copy elements of the array.
@@ -76,7 +76,8 @@ def _cut(function: Any, ary: Operand, indices_or_sections: Any, axis: int = 0) -
         starts = [slice(cut, None).indices(x.shape[axis])[0] for cut in [0, *indices_or_sections]]
     else:
         starts = [0, *itertools.accumulate(sizes[:-1])]
-    return [slice_along(x, axis, *run) for run in zip(starts, sizes, strict=True)]
+    runs = zip(starts, sizes, strict=True)
+    return [x[(*[slice(None)] * axis, slice(start, start + size))] for start, size in runs]
 
 
 implements(np.split)(functools.partial(_cut, np.split))

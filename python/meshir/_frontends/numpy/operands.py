@@ -1,17 +1,20 @@
 """What NumPy makes of operands: lists become arrays, and shapes broadcast from the right."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.tree import flatten, unflatten
 from meshir._core.types import DType, Shape, format_type
 from meshir._ops.constants import as_constant, as_tensor
 from meshir._ops.context import current_trace
 from meshir._ops.elementwise import broadcast_loops, map_broadcast
 from meshir._ops.scalar import Kernel, Scalar
 from meshir._ops.tracer import Tracer
+
+_Tree = TypeVar("_Tree")
 
 
 def _holds_tracer(value: object) -> bool:
@@ -30,6 +33,21 @@ def as_operand(value: Any) -> Any:
 def lift(value: object, dtype: DType | None = None) -> Tracer:
     """`value` in the trace, converted to `dtype` if that is given. Arrays are copied."""
     return as_tensor(as_operand(value), dtype)
+
+
+def private(tree: _Tree) -> _Tree:
+    """`tree` with copies of the arrays that can be written to, for another function to have."""
+    leaves, structure = flatten(tree)
+    return unflatten(structure, map(_private_leaf, leaves))
+
+
+def _private_leaf(x: object) -> object:
+    if isinstance(x, Tracer):
+        return x.duplicate()
+    # A broadcast may be far larger than its data.
+    if isinstance(x, np.ndarray) and (x.flags.writeable or all(x.strides)):
+        return np.copy(x, subok=True)
+    return x
 
 
 def broadcast_shapes(operands: Sequence[Any]) -> Shape:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.types import BOOL, DType, bounds_of, format_type, is_float, widened
@@ -13,8 +14,10 @@ from meshir._frontends.numpy.judging import checking_arguments, judge_dtype, sam
 from meshir._frontends.numpy.operands import check_fits, elementwise
 from meshir._frontends.numpy.shapes import along, broadcast_to
 from meshir._ops import kernels
+from meshir._ops.combiners import Reduction
 from meshir._ops.elementwise import cast
-from meshir._ops.reductions import cumulative, first_position, reduce
+from meshir._ops.order import argmax, argmin, scan
+from meshir._ops.reductions import first_position, reduce
 from meshir._ops.shapes import with_shape
 from meshir._ops.tracer import Operand, Tracer, implements
 
@@ -124,8 +127,10 @@ implements(np.min, np.amin)(functools.partial(_extreme, False))
 
 
 def _arg_extreme(largest: bool, a: Tracer, axis: Any = None, *, keepdims: bool = False) -> Tracer:
-    """The least position that holds the extreme: two plain reductions, which split freely."""
     axes, _ = _judge(np.argmax, a, axis, keepdims=keepdims)
+    if len(axes) == 1 and a.size:
+        return _keep((argmax if largest else argmin)(a, axes[0]), a, axes, keepdims)
+    # To flatten would move data, but two plain reductions split freely.
     return _keep(first_position(a, _extreme(largest, a, axes), axes), a, axes, keepdims)
 
 
@@ -204,13 +209,12 @@ def _norm(x: Tracer, ord: Any = None, axis: Any = None, keepdims: bool = False) 
     return _keep(cast(norm(_accumulable(x, dtype), ord, axes), dtype), x, axes, keepdims)
 
 
-def _running(function: Any, a: Tracer, axis: object = None, dtype: Any = None) -> Tracer:
-    dtype = judge_dtype(function, sample(a), axis, dtype)
-    # Only the negative zero leaves every first element as it is.
-    combine, identity = (kernels.add, -0.0) if function is np.cumsum else (kernels.multiply, 1)
-    x, axis = along(_accumulable(a, dtype), axis)
-    return cumulative(combine, x, axis, identity, dtype)
+def _running(
+    reduction: Reduction, a: Tracer, axis: object = None, dtype: DTypeLike | None = None
+) -> Tracer:
+    result = judge_dtype(np.cumsum, sample(a), axis, dtype)
+    return cast(scan(*along(_accumulable(a, result), axis), reduction), result)
 
 
-implements(np.cumsum)(functools.partial(_running, np.cumsum))
-implements(np.cumprod)(functools.partial(_running, np.cumprod))
+implements(np.cumsum)(functools.partial(_running, "sum"))
+implements(np.cumprod)(functools.partial(_running, "product"))

@@ -13,11 +13,12 @@ from meshir._core.mesh import as_tuple
 from meshir._core.types import Shape, as_dtype, check_limits, format_type
 from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, sample
 from meshir._frontends.numpy.operands import as_operand, check_fits, lift
+from meshir._ops.aliasing import suspected_view, view
 from meshir._ops.constants import full
 from meshir._ops.elementwise import map_elements
 from meshir._ops.scalar import Scalar
-from meshir._ops.shapes import broadcast, permute, reverse, with_shape
-from meshir._ops.slices import replaced
+from meshir._ops.shapes import broadcast, diagonal, permute, reverse, with_shape
+from meshir._ops.slices import replaced, slice_along
 from meshir._ops.tracer import Operand, Tracer, implements
 
 
@@ -49,60 +50,75 @@ def _copy(a: Tracer) -> Tracer:
     return lift(a, a.dtype)
 
 
-@implements(np.reshape)
+def _with_units(a: Tracer, shape: Shape) -> Tracer:
+    """A view that differs only by dimensions of size 1."""
+    return view(a, lambda base: with_shape(base, shape), lambda _, new: with_shape(new, a.shape))
+
+
+@implements(np.reshape, aliases=True)
 def _reshape(a: Tracer, shape: object, order: str = "C", *, copy: object = None) -> Tracer:
     if order not in ("C", "F"):
         raise Error(f"a traced array is reshaped in order 'C' or 'F', not {order!r}")
     judge(np.asarray, np.empty(0), copy=copy)
     sizes = judge(hollow(a).reshape, shape).shape
-    return with_shape(a, sizes) if order == "C" else with_shape(a.T, sizes[::-1]).T
+    if not copy and [n for n in sizes if n != 1] == [n for n in a.shape if n != 1]:
+        return _with_units(a, sizes)
+    result = with_shape(a, sizes) if order == "C" else with_shape(a.T, sizes[::-1]).T
+    return result.duplicate() if copy else suspected_view(a, result)
 
 
-@implements(np.ravel)
+@implements(np.ravel, aliases=True)
 def _ravel(a: Tracer, order: str = "C") -> Tracer:
-    return _reshape(a, -1, order)
+    # Unlike `reshape`, this copies even a vector if that has gaps.
+    return suspected_view(a, _flatten(a, order))
 
 
-@implements(np.expand_dims)
+@implements("ndarray.flatten")
+def _flatten(a: Tracer, order: str = "C") -> Tracer:
+    return _reshape(a, -1, order, copy=True)
+
+
+@implements(np.expand_dims, aliases=True)
 def _expand_dims(a: Tracer, axis: int | Sequence[int]) -> Tracer:
-    return with_shape(a, judge(np.expand_dims, hollow(a), axis).shape)
+    return _with_units(a, judge(np.expand_dims, hollow(a), axis).shape)
 
 
-@implements(np.squeeze)
+@implements(np.squeeze, aliases=True)
 def _squeeze(a: Tracer, axis: int | Sequence[int] | None = None) -> Tracer:
-    return with_shape(a, judge(np.squeeze, hollow(a), axis).shape)
+    return _with_units(a, judge(np.squeeze, hollow(a), axis).shape)
 
 
 def _permute_as(function: Callable[..., object], a: Tracer, *args: object) -> Tracer:
     # The strides tell where each dimension went.
     numbered = np.lib.stride_tricks.as_strided(np.False_, [0] * a.ndim, range(a.ndim))
-    return permute(a, judge(function, numbered, *args).strides)
+    order = judge(function, numbered, *args).strides
+    inverse = [order.index(dim) for dim in range(a.ndim)]
+    return view(a, lambda base: permute(base, order), lambda _, new: permute(new, inverse))
 
 
-@implements(np.transpose)
+@implements(np.transpose, aliases=True)
 def _transpose(a: Tracer, axes: int | Sequence[int] | None = None) -> Tracer:
     if axes is not None and len(as_tuple(axes)) != a.ndim:
         raise Error(f"transposing {format_type(a.shape, a.dtype)} takes {a.ndim} axes, not {axes}")
     return _permute_as(np.transpose, a, axes)
 
 
-@implements(np.swapaxes)
+@implements(np.swapaxes, aliases=True)
 def _swapaxes(a: Tracer, axis1: int, axis2: int) -> Tracer:
     return _permute_as(np.swapaxes, a, axis1, axis2)
 
 
-@implements(np.matrix_transpose, np.linalg.matrix_transpose)
+@implements(np.matrix_transpose, np.linalg.matrix_transpose, aliases=True)
 def _matrix_transpose(x: Tracer) -> Tracer:
     return _permute_as(np.matrix_transpose, x)
 
 
-@implements(np.moveaxis)
+@implements(np.moveaxis, aliases=True)
 def _moveaxis(a: Tracer, source: object, destination: object) -> Tracer:
     return _permute_as(np.moveaxis, a, source, destination)
 
 
-@implements(np.broadcast_to)
-def broadcast_to(array: Operand, shape: object, subok: bool = False) -> Tracer:
+def broadcast_to(array: Operand, shape: object) -> Tracer:
     x, sizes = lift(array), as_shape(shape)
     check_limits(sizes, x.dtype)
     pairs = zip(x.shape[::-1], sizes[::-1], strict=False)
@@ -111,6 +127,46 @@ def broadcast_to(array: Operand, shape: object, subok: bool = False) -> Tracer:
     if x.shape == sizes:
         return lift(x, x.dtype)
     return broadcast(x, sizes, range(len(sizes) - x.ndim, len(sizes)))
+
+
+@implements(np.broadcast_to, aliases=True)
+def _broadcast_to(array: Tracer, shape: object, subok: bool = False) -> Tracer:
+    sizes = as_shape(shape)
+    return view(array, lambda base: broadcast_to(base, sizes))
+
+
+@implements(np.diagonal, aliases=True)
+def _diagonal(a: Tracer, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tracer:
+    length = judge(np.diagonal, hollow(a), offset, axis1, axis2).shape[-1]
+    offset, rows, columns = (operator.index(n) for n in (offset, axis1 % a.ndim, axis2 % a.ndim))
+    others = iter(range(a.ndim))
+    dims = [a.ndim - 2 if dim in (rows, columns) else next(others) for dim in range(a.ndim)]
+
+    def read(base: Tracer) -> Tracer:
+        band = slice_along(base, rows, max(-offset, 0), length)
+        return diagonal(slice_along(band, columns, max(offset, 0), length), dims)
+
+    return view(a, read)
+
+
+@implements(np.tile)
+def _tile(A: Operand, reps: object) -> Tracer:
+    x, counts = lift(A), as_shape(reps)
+    rank = max(x.ndim, len(counts))
+    sizes, counts = ((1,) * (rank - len(each)) + each for each in (x.shape, counts))
+    x = with_shape(x, sizes)
+    for axis, count in enumerate(counts):
+        x = _copies(x, axis, count, axis)
+    return x
+
+
+def _copies(x: Tracer, axis: int, count: int, position: int) -> Tracer:
+    """Repeats `axis` as a whole if `position` is that, and its elements if it is the next."""
+    if count == 1:
+        return x
+    shape = (*x.shape[:position], count, *x.shape[position:])
+    copies = broadcast(x, shape, [dim for dim in range(len(shape)) if dim != position])
+    return with_shape(copies, replaced(x.shape, axis, x.shape[axis] * count))
 
 
 def along(x: Tracer, axis: Any) -> tuple[Tracer, int]:
@@ -126,17 +182,14 @@ def _repeat(a: object, repeats: object, axis: object = None) -> Tracer:
         return np.take(x, judge(np.arange(x.shape[axis]).repeat, repeats), axis)
     # NumPy converts the count in its own way, and an empty row costs nothing to repeat.
     count = judge(np.empty((1, 0)).repeat, repeats, 0).shape[0]
-    shape = (*x.shape[: axis + 1], count, *x.shape[axis + 1 :])
-    loops = tuple(loop for loop in range(len(shape)) if loop != axis + 1)
-    copies = broadcast(x, shape, loops)
-    return with_shape(copies, replaced(x.shape, axis, shape[axis] * shape[axis + 1]))
+    return _copies(x, axis, count, axis + 1)
 
 
-@implements(np.flip)
-def flip(m: Tracer, axis: int | Sequence[int] | None = None) -> Tracer:
+@implements(np.flip, aliases=True)
+def _flip(m: Tracer, axis: int | Sequence[int] | None = None) -> Tracer:
     with checking_arguments():
         axes = range(m.ndim) if axis is None else normalize_axis_tuple(axis, m.ndim)
-    return reverse(m, axes)
+    return view(m, lambda base: reverse(base, axes), lambda _, new: reverse(new, axes))
 
 
 def _triangle(m: Tracer, k: Any, keeps: Any) -> Tracer:

@@ -34,6 +34,7 @@ def _logical(combine: Kernel) -> Kernel:
 
 
 _SAME_NAME = "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan tanh floor ceil trunc copysign"
+_INVERSES = "sin cos tan tan2 sinh cosh tanh"
 
 _COMPARISONS: dict[np.ufunc, Callable[..., Any]] = {
     np.equal: operator.eq,
@@ -46,6 +47,9 @@ _COMPARISONS: dict[np.ufunc, Callable[..., Any]] = {
 
 _KERNELS: dict[Any, Kernel] = {
     **{getattr(np, name): _math(name) for name in _SAME_NAME.split()},
+    **{getattr(np, f"arc{name}"): _math(f"a{name}") for name in _INVERSES.split()},
+    np.sinh: _math("sinh"),
+    np.cosh: _math("cosh"),
     np.rint: _math("roundeven"),
     np.fabs: kernels.absolute,
     np.absolute: kernels.absolute,
@@ -152,6 +156,9 @@ def _compare(ufunc: Any, x1: Operand, x2: Operand) -> Tracer:
     return elementwise(kernel, operands, BOOL, dtypes)
 
 
+# Those with one result.
+UFUNCS = [*_KERNELS, *_COMPARISONS, np.power]
+
 for _ufunc, _kernel in _KERNELS.items():
     implements(_ufunc)(functools.partial(_apply, _ufunc, _kernel))
 for _ufunc in _COMPARISONS:
@@ -245,6 +252,7 @@ def _clip(
     return elementwise(kernel, [result, *bounds], dtype, [dtype] * (1 + len(bounds)))
 
 
-@implements(np.astype)
+@implements(np.astype, aliases=True)
 def _astype(x: Operand, dtype: DTypeLike, *, copy: bool = True) -> Tracer:
-    return lift(x, as_dtype(dtype))
+    result = lift(x, as_dtype(dtype))
+    return result.duplicate() if copy else result
