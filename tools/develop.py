@@ -28,13 +28,14 @@ def link_build() -> None:
     for tool in ("mesh-opt", "mesh-lsp-server"):
         (scripts / tool).unlink(missing_ok=True)
         (scripts / tool).symlink_to(ROOT / "build" / "bin" / tool)
-    runner = scripts / "mesh-run"
-    runner.write_text(
-        "#!/bin/sh\n"
-        'exec "$(dirname "$0")/python" -P -c \\\n'
-        "  'import sys; from meshir._cli.run import main; sys.exit(main())' \"$@\"\n"
-    )
-    runner.chmod(0o755)
+    for command in ("run", "translate"):
+        launcher = scripts / f"mesh-{command}"
+        launcher.write_text(
+            "#!/bin/sh\n"
+            'exec "$(dirname "$0")/python" -P -c \\\n'
+            f"  'import sys; from meshir._cli.{command} import main; sys.exit(main())' \"$@\"\n"
+        )
+        launcher.chmod(0o755)
 
 
 if __name__ == "__main__":

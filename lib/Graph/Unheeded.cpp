@@ -11,7 +11,7 @@ static LogicalResult refuseForeign(Operation *op, StringRef name) {
   return emitError(op->getLoc())
          << "'" << name
          << "' is another partitioner's annotation, and would be ignored; "
-            "import the file first, so that it has mesh shardings";
+            "import the file first, with mesh-translate --import-stablehlo";
 }
 
 static bool isForeign(NamedAttribute attr) {

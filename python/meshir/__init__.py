@@ -32,6 +32,7 @@ from meshir._frontends.numpy import (
     typeof,
     while_loop,
 )
+from meshir._frontends.stablehlo import from_stablehlo
 from meshir._ir.subprograms import subprograms
 from meshir._ir.unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
 from meshir._jit import Jitted, jit
@@ -88,6 +89,7 @@ __all__ = [
     "dynamic_update_slice",
     "fori_loop",
     "from_jax",
+    "from_stablehlo",
     "inserted_or_deleted_unit_dims",
     "jit",
     "pcast",

@@ -12,10 +12,11 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, Typed
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.foreign import from_jax_mesh, from_jax_spec, is_jax_type, open_node
 from meshir._core.keys import exact_key, is_hashable
 from meshir._core.mesh import Mesh, PartitionSpec, Specs, as_tuple, is_integer
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
-from meshir._core.types import ShapedArray
+from meshir._core.types import ShapedArray, from_jax_type
 from meshir._frontends.numpy import constrain, typeof
 from meshir._frontends.numpy.operands import private
 from meshir._ir.attributes import MESH_SYMBOL
@@ -79,12 +80,13 @@ def _leaf_key(leaf: Any) -> Any:
         return leaf.shape, leaf.dtype
     if kind in (bool, float) or (kind is int and -(2**63) <= leaf < 2**63):
         return kind
-    return kind, typeof(leaf)
+    return kind, typeof(leaf), getattr(leaf, "sharding", None)
 
 
-def _checked_specs(specs: Specs, name: str) -> Specs:
+def _checked_specs(specs: Specs, name: str, mesh: Mesh) -> Specs:
     """A copy, which later changes to `specs` do not reach."""
     leaves, structure = flatten(specs)
+    leaves = [from_jax_spec(spec, mesh) for spec in leaves]
     for spec in leaves:
         if not isinstance(spec, PartitionSpec):
             raise Error(f"{name} holds {spec!r}, where a P(...) or None is needed")
@@ -265,7 +267,7 @@ class Jitted(Generic[_Parameters]):
 
     def _find_or_compile(self, call: _Call) -> _Compiled:
         for name, leaf in zip(self._leaf_names(call), call.leaves, strict=True):
-            if isinstance(leaf, ShapedArray):
+            if isinstance(leaf, ShapedArray) or is_jax_type(leaf):
                 raise Error(f"{name} is only a type; call .trace(...) with it, or pass data")
         self._check_call(call)
         signature = call.form(), *self._parameters(call)
@@ -280,7 +282,7 @@ class Jitted(Generic[_Parameters]):
 
     def _argument_specs(self, call: _Call) -> list[PartitionSpec | None]:
         specs, count = self._in_specs, len(call.slots)
-        if isinstance(specs, dict) and count == 1:
+        if count == 1 and (isinstance(specs, dict) or open_node(specs)):
             specs = (specs,)
         elif isinstance(specs, list | tuple):
             # Arguments that can only be given by keyword may go without a spec.
@@ -305,7 +307,7 @@ class Jitted(Generic[_Parameters]):
         self, name: str, leaf: Any, spec: PartitionSpec | None, is_donated: bool
     ) -> Parameter:
         try:
-            type = typeof(leaf)
+            type = typeof(from_jax_type(leaf, self._mesh))
         except Error as error:
             hint = "" if hasattr(leaf, "dtype") else "; list it in static_argnames"
             raise Error(f"{name}: {error.message}{hint}") from None
@@ -394,10 +396,10 @@ def jit(
     The arguments at `donate_argnums` give their buffers to results, and may not be used again.
     With `narrow_sums`, devices add up a float16 or bfloat16 contraction in that type.
     """
-    if not isinstance(mesh, Mesh):
+    if not isinstance(mesh := from_jax_mesh(mesh), Mesh):
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
-    in_specs = _checked_specs(in_specs, "in_specs")
-    out_specs = _checked_specs(out_specs, "out_specs")
+    in_specs = _checked_specs(in_specs, "in_specs", mesh)
+    out_specs = _checked_specs(out_specs, "out_specs", mesh)
     options: _Options = {"implicit_collectives": implicit_collectives, "backend": backend}
     donated = as_tuple(() if donate_argnums is None else donate_argnums)
     if not all(is_integer(number) and number >= 0 for number in donated):

@@ -185,10 +185,10 @@ def test_constraints_and_lines_reach_the_report():
 
 def test_unsupported_primitive_is_named_unless_dead():
     def f(x):
-        return lax.cond(x[0, 0] > 0, jnp.sort, jnp.sin, x)
+        return lax.cond(x[0, 0] > 0, lambda y: abs(jnp.fft.fft(y)), jnp.sin, x)
 
     line = f.__code__.co_firstlineno + 1
-    with pytest.raises(mi.Error, match=f"test_jax.py:{line}: the JAX primitive sort"):
+    with pytest.raises(mi.Error, match=f"test_jax.py:{line}: the op stablehlo.fft is not"):
         mi.jit(mi.from_jax(f), mesh=MESH).trace(X)
     assert mi.check(mi.jit(mi.from_jax(lambda x: [f(x), -x][1]), mesh=MESH), X) == 0
 

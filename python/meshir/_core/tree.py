@@ -1,10 +1,11 @@
-"""Nested dicts, lists and tuples of values."""
+"""Nested dicts, lists and tuples of values, and the other nodes of JAX's pytrees."""
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from meshir._core.errors import Error
+from meshir._core.foreign import children_by_key, open_node
 from meshir._core.keys import exact_key
 
 MAX_DEPTH = 256
@@ -16,6 +17,10 @@ Structure = tuple[type, tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]] | Non
 
 _CONTAINERS = (tuple, list, dict, type(None))
 _BASES: tuple[type, ...] = (OrderedDict, defaultdict, *_CONTAINERS)
+
+
+class _JaxNode:
+    """The type in a `Structure` of a node that only JAX can open. Its one trait rebuilds it."""
 
 
 def _base(kind: type) -> Any:
@@ -36,12 +41,16 @@ def flatten(tree: object) -> tuple[list[Any], Structure]:
     return leaves, _flatten(tree, leaves, 0)
 
 
-def _flatten(tree: object, leaves: list[object], depth: int) -> Structure:
-    if not isinstance(tree, _CONTAINERS):
+def _flatten(tree: Any, leaves: list[object], depth: int) -> Structure:
+    node = None if isinstance(tree, _CONTAINERS) else open_node(tree)
+    if node is None and not isinstance(tree, _CONTAINERS):
         leaves.append(tree)
         return None
     if depth > MAX_DEPTH:
         raise Error(f"dicts, lists and tuples nest past the limit of {MAX_DEPTH}")
+    if node:
+        children = tuple([_flatten(child, leaves, depth + 1) for child in node[1].values()])
+        return _JaxNode, tuple(node[1]), children, node[:1]
     items = tree.values() if isinstance(tree, dict) else tree or ()
     children = tuple([_flatten(item, leaves, depth + 1) for item in items])
     if not isinstance(tree, dict):
@@ -60,6 +69,8 @@ def _unflatten(structure: Structure, leaves: Iterator[object]) -> Any:
         return next(leaves)
     kind, keys, children, traits = structure
     values = [_unflatten(child, leaves) for child in children]
+    if kind is _JaxNode:
+        return traits[0].unflatten(values)
     if issubclass(kind, tuple):
         return tuple.__new__(kind, values)
     if kind is type(None):
@@ -80,14 +91,16 @@ def paths(structure: Structure, root: str) -> list[str]:
 
 
 def _steps(structure: Any, root: str) -> Iterator[tuple[str, Structure]]:
-    _, keys, children, _ = structure
+    kind, keys, children, _ = structure
     for key, child in zip(keys or range(len(children)), children, strict=True):
-        yield f"{root}[{key!r}]", child
+        yield f"{root}{key}" if kind is _JaxNode else f"{root}[{key!r}]", child
 
 
 def _children_like(structure: Any, tree: Any) -> list[object] | None:
     """The children of `tree` in the order of `structure`, or `None` if they do not match."""
     kind, keys, children, _ = structure
+    if kind is _JaxNode:
+        return children_by_key(tree, keys)
     if issubclass(kind, dict):
         matches = isinstance(tree, dict) and set(tree) == set(keys)
         return [tree[key] for key in keys] if matches else None
@@ -101,6 +114,8 @@ def _describe(structure: Structure) -> str:
     if structure is None:
         return "one array"
     kind, keys, children, _ = structure
+    if kind is _JaxNode:
+        return "random keys" if keys == ("",) else f"a pytree with {', '.join(map(str, keys))}"
     if issubclass(kind, dict):
         return f"a dict with keys {list(keys)}"
     return f"a {kind.__name__} of {len(children)}" if issubclass(kind, list | tuple) else "None"
@@ -118,7 +133,7 @@ def flatten_like(structure: Structure, tree: object, root: str) -> list[Any]:
 
 def broadcast_specs(specs: object, structure: Structure, root: str) -> list[Any]:
     """One spec for each leaf of `structure`: a spec covers every leaf below it."""
-    if not isinstance(specs, list | tuple | dict):
+    if not isinstance(specs, list | tuple | dict) and open_node(specs) is None:
         return [specs] * len(paths(structure, root))
     if structure is None or (children := _children_like(structure, specs)) is None:
         raise Error(

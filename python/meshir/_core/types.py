@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
-from meshir._core.mesh import Axis, AxisNames, PartitionSpec, as_axes, as_tuple, is_integer
+from meshir._core.foreign import from_jax_spec, is_jax_array, spec_of_jax_array
+from meshir._core.mesh import Axis, AxisNames, Mesh, PartitionSpec, as_axes, as_tuple, is_integer
 
 MAX_RANK = 32
 
@@ -140,7 +141,7 @@ class ShapedArray:
         sizes = as_tuple(shape)
         if not all(size is None or (is_integer(size) and size >= 0) for size in sizes):
             raise Error(f"a shape holds non-negative integers, not {shape!r}")
-        if not isinstance(spec, PartitionSpec | None):
+        if not isinstance(spec := from_jax_spec(spec), PartitionSpec | None):
             raise Error(f"spec must be a P(...) or None, not {spec!r}")
         if not isinstance(manual_type, ManualAxisType):
             raise Error(f"manual_type must be a ManualAxisType, not {manual_type!r}")
@@ -175,3 +176,13 @@ def bounds_of(dtype: DType) -> tuple[float, float]:
     if is_float(dtype):
         return -np.inf, np.inf
     return (False, True) if dtype == BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def from_jax_type(value: Any, mesh: Mesh | None = None) -> Any:
+    """The type of a `jax.Array` or `ShapeDtypeStruct`. Any other value is returned as it is.
+
+    It has no spec if `mesh` is given and is not the one that the array lies on.
+    """
+    if not is_jax_array(value):
+        return value
+    return ShapedArray(value.shape, value.dtype, spec_of_jax_array(value, mesh))

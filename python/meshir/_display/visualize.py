@@ -12,8 +12,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from meshir._core.errors import Error
+from meshir._core.foreign import from_jax_mesh
 from meshir._core.mesh import Mesh, PartitionSpec, layout_of
-from meshir._core.types import ShapedArray, format_type
+from meshir._core.types import ShapedArray, format_type, from_jax_type
 from meshir._display.displayable import Displayable, printable
 from meshir._runtime.array import ShardedArray
 from meshir._runtime.placement import Axes, Placement, count, placement_of
@@ -199,6 +200,8 @@ def visualize(x: ShardedArray | ShapedArray, mesh: Mesh | None = None) -> None:
 
 
 def draw(x: object, mesh: Mesh | None = None) -> Picture:
+    mesh = from_jax_mesh(mesh or getattr(getattr(x, "sharding", None), "mesh", None))
+    x = from_jax_type(x)
     if isinstance(x, ShardedArray) and mesh in (None, x.mesh):
         mesh, spec, placement = x.mesh, x.spec, x._placement
     elif (

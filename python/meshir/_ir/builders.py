@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from meshir._core.errors import Error
+from meshir._core.foreign import from_jax_spec
 from meshir._core.mesh import Mesh, PartitionSpec, as_tuple, axis_number, is_integer, layout_of
 from meshir._core.types import as_dtype
 from meshir._ir.context import caller_location, diagnostics, isolated
@@ -212,7 +213,7 @@ class Cluster:
             if sharding.context is not self.op.context:
                 raise Error(f"{sharding} belongs to another program; make it in this one")
             return sharding
-        if not isinstance(sharding, PartitionSpec):
+        if not isinstance(sharding := from_jax_spec(sharding, self.mesh), PartitionSpec):
             split = [self.numbers(axes) for axes in items(sharding, "a sharding")]
             return _meshir.MeshShardingAttr.get(self.name, split)
         layout = layout_of(self.mesh, sharding, rank, "the tensor")

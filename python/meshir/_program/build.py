@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from meshir._core.errors import PACKAGE_FOLDER, Error
-from meshir._core.types import ShapedArray
+from meshir._core.types import ShapedArray, from_jax_type
 from meshir._ir import attributes as attrs
 from meshir._ir.builders import Cluster, as_name, as_value, check_open, emit, is_closed, items
 from meshir._ir.context import caller_location, new_context
@@ -24,7 +24,7 @@ def _port(type: object, mesh: object) -> tuple[ir.Type, ir.DictAttr]:
         if type.context is not ir.Context.current:
             raise Error(f"the type {type} belongs to another program; make it in this one")
         return type, ir.DictAttr.get()
-    if not isinstance(type, ShapedArray):
+    if not isinstance(type := from_jax_type(type), ShapedArray):
         raise Error(f"a type is an ir.Type or a ShapedArray, not {type!r}")
     sharding = None if type.spec is None else Cluster(mesh).sharding(type.spec, type.ndim)
     return tensor_type(type.shape, type.dtype), attrs.port(type.dtype, sharding)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.foreign import from_jax_mesh, from_jax_spec, open_node
 from meshir._core.mesh import Mesh, PartitionSpec
 from meshir._core.tree import broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import ShapedArray
@@ -23,6 +24,7 @@ def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> 
     Under one spec, a list or tuple that NumPy would stack is one array.
     Along an unreduced axis, coordinate 0 gets the value and the others get zeros.
     """
+    mesh = from_jax_mesh(mesh)
     devices = devices_of(mesh, backend)
     leaves, structure = flatten(x)
     if not _is_tree(x, leaves, spec):
@@ -38,7 +40,7 @@ def device_put(x: Any, mesh: Mesh, spec: Any, *, backend: str | None = None) -> 
 
 def _is_tree(x: object, leaves: list[object], spec: object) -> bool:
     if not isinstance(x, list | tuple):
-        return isinstance(x, dict)
+        return isinstance(x, dict) or open_node(x) is not None
     if isinstance(spec, list | tuple):
         return True
     return any(hasattr(leaf, "shape") for leaf in leaves) and _stacked_shape(x) is None
@@ -56,6 +58,7 @@ def _stacked_shape(x: Any) -> tuple[int, ...] | None:
 
 def _put(x: object, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
     source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
+    spec = from_jax_spec(spec, mesh)
     placement = placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
     if isinstance(source, ShardedArray):
         buffers = move(source, placement, devices)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.foreign import from_jax_spec
 from meshir._core.mesh import AxisNames, Layout, PartitionSpec, Specs, group_size, layout_of
 from meshir._core.tree import Structure, broadcast_specs, flatten, paths, unflatten
 from meshir._core.types import format_type
@@ -35,6 +36,7 @@ def _choose_axes(mode: Mode, axis_names: AxisNames) -> list[int]:
 def _layout(mode: Mode, axes: list[int], x: Any, spec: Any, name: str) -> Layout:
     type = typeof(x) if np.isscalar(x) else x
     what = f"{name}, a {format_type(type.shape, type.dtype)},"
+    spec = from_jax_spec(spec, mode.mesh)
     layout = layout_of(mode.mesh, PartitionSpec() if spec is None else spec, type.ndim, what)
     for axis in itertools.chain(*layout.split, layout.unreduced, layout.reduced):
         if axis not in axes:

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error, user_frame
+from meshir._core.foreign import from_jax_spec
 from meshir._core.mesh import PartitionSpec
-from meshir._core.types import INVARIANT, ShapedArray, as_dtype
+from meshir._core.types import INVARIANT, ShapedArray, as_dtype, from_jax_type
 from meshir._frontends.numpy.operands import lift, private
 from meshir._ops.aliasing import suspected_view, view
 from meshir._ops.constants import as_constant
@@ -31,7 +32,7 @@ def typeof(x: Any) -> ShapedArray:
     A traced value has a spec only where one was given: on an argument, by `constrain` or by
     `shard_map`. In a manual region, the spec speaks only of the axes that are not manual.
     """
-    if isinstance(x, ShapedArray):
+    if isinstance(x := from_jax_type(x), ShapedArray):
         return x
     if isinstance(x, Tracer):
         trace = current_trace()
@@ -62,8 +63,9 @@ def asarray(c: Operand, dtype: DTypeLike | None = None) -> Any:
 
 def constrain(x: object, spec: PartitionSpec) -> Any:
     """`x`, laid out as `spec` says. Outside a trace, `x` itself."""
-    if not isinstance(spec, PartitionSpec):
+    trace = active_trace()
+    if not isinstance(spec := from_jax_spec(spec, trace.mesh if trace else None), PartitionSpec):
         raise Error(f"constrain takes a spec such as P('data'), not {spec!r}")
-    if active_trace() is None:
+    if trace is None:
         return x
     return view(lift(x), lambda base: shard(base, spec), lambda _, new: new)

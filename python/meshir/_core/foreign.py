@@ -1,0 +1,148 @@
+"""JAX's meshes, specs, types and pytrees, which are accepted wherever ours are.
+
+Such a value can exist only once JAX is imported, so nothing here imports it. Each `from_*`
+returns any other value as it is.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.mesh import Mesh, PartitionSpec
+
+
+def _jax() -> Any:
+    """`None` also while JAX is being imported."""
+    jax = sys.modules.get("jax")
+    return jax if hasattr(jax, "ShapeDtypeStruct") and hasattr(jax, "tree") else None
+
+
+def from_jax_mesh(mesh: Any) -> Any:
+    if (jax := _jax()) and isinstance(mesh, jax.sharding.Mesh | jax.sharding.AbstractMesh):
+        return Mesh(mesh.axis_sizes, mesh.axis_names)
+    return mesh
+
+
+def from_jax_spec(spec: Any, mesh: Mesh | None = None) -> Any:
+    """A `NamedSharding` must agree with `mesh`, if that is given, on the axes that it uses."""
+    if (jax := _jax()) is None or not isinstance(spec, jax.NamedSharding | jax.P):
+        return spec
+    given = spec.spec if isinstance(spec, jax.NamedSharding) else spec
+    dims = [given[i] for i in range(len(given))]
+    if any(dim is jax.P.UNCONSTRAINED for dim in dims):
+        raise Error(f"{given} leaves a dimension open; only constraints within from_jax may")
+    if given is not spec and mesh and not _agrees(spec, mesh):
+        raise Error(f"{spec} is not a sharding on {mesh}")
+    return PartitionSpec(*dims, unreduced=given.unreduced, reduced=given.reduced)
+
+
+def _agrees(sharding: Any, mesh: Mesh) -> bool:
+    sizes = dict(zip(mesh.axis_names or (), mesh.shape, strict=False))
+    spec = from_jax_spec(sharding.spec)
+    used = {*spec.unreduced, *spec.reduced}.union(*spec._dims)
+    return all(sizes.get(axis, 0) in (sharding.mesh.shape[axis], None) for axis in used)
+
+
+def is_jax_type(value: object) -> bool:
+    return (jax := _jax()) is not None and isinstance(value, jax.ShapeDtypeStruct)
+
+
+def is_jax_array(value: object) -> bool:
+    """Or the type of one."""
+    return (jax := _jax()) is not None and isinstance(value, jax.Array | jax.ShapeDtypeStruct)
+
+
+def spec_of_jax_array(x: Any, mesh: Mesh | None = None) -> PartitionSpec | None:
+    """The layout of an array or a type, if it has one, and on `mesh` if that is given."""
+    sharding = getattr(x, "sharding", None)
+    if not isinstance(sharding, _jax().NamedSharding) or sharding.mesh.empty:
+        return None
+    return from_jax_spec(sharding) if mesh is None or _agrees(sharding, mesh) else None
+
+
+class TracedKeys:
+    """Typed random keys while they are traced. Only a function under `from_jax` can use them."""
+
+    __slots__ = ("data", "dtype")
+
+    def __init__(self, data: Any, dtype: Any) -> None:
+        self.data, self.dtype = data, dtype
+
+
+def key_data(x: Any) -> Any:
+    """The integers behind typed random keys or their type, or `None` if `x` is something else."""
+    if isinstance(x, TracedKeys):
+        return x.data
+    jax = _jax()
+    if not is_jax_array(x) or not jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key):
+        return None
+    if not is_jax_type(x):
+        return jax.random.key_data(x)
+    data = jax.eval_shape(jax.random.key_data, jax.ShapeDtypeStruct(x.shape, x.dtype))
+    return jax.ShapeDtypeStruct(data.shape, data.dtype, sharding=x.sharding)
+
+
+class Keys(NamedTuple):
+    """A node of a tree, whose one child is the integers behind typed random keys."""
+
+    dtype: Any
+
+    def unflatten(self, children: list[Any]) -> Any:
+        (data,) = children
+        jax = _jax()
+        # A traced value has no elements yet. Those of a `ShardedArray` are fetched.
+        if not isinstance(data, jax.Array | np.ndarray) and not hasattr(data, "mesh"):
+            return TracedKeys(data, self.dtype)
+        data = data if isinstance(data, jax.Array) else np.asarray(data)
+        return jax.random.wrap_key_data(data, dtype=self.dtype)
+
+
+class Pytree(NamedTuple):
+    """A node of a class that is registered with JAX."""
+
+    definition: Any
+    # By position, the children that cannot be arrays, such as an Equinox layer's activation.
+    statics: tuple[tuple[int, Any], ...]
+
+    def unflatten(self, children: list[Any]) -> Any:
+        children = list(children)
+        for position, value in self.statics:
+            children.insert(position, value)
+        return self.definition.unflatten(children)
+
+
+def _is_static(child: object) -> bool:
+    is_leaf = _jax().tree_util.all_leaves([child])
+    return is_leaf and (isinstance(child, str) or (callable(child) and not hasattr(child, "shape")))
+
+
+def _pytree_children(tree: object) -> tuple[dict[Any, Any], Any] | None:
+    """By JAX's key for each, the children of a registered node, and its definition."""
+    if (jax := _jax()) is None or jax.tree_util.all_leaves([tree]):
+        return None
+    children, definition = jax.tree.flatten_with_path(tree, is_leaf=lambda x: x is not tree)
+    return {path[0]: child for path, child in children}, definition
+
+
+def open_node(tree: Any) -> tuple[Keys | Pytree, dict[Any, Any]] | None:
+    """The node and its children, if JAX looks into `tree`."""
+    if type(tree).__module__ in ("numpy", "meshir", "builtins"):
+        return None
+    if (data := key_data(tree)) is not None:
+        return Keys(tree.dtype), {"": data}
+    if (found := _pytree_children(tree)) is None:
+        return None
+    children, definition = found
+    statics = tuple((i, x) for i, x in enumerate(children.values()) if _is_static(x))
+    return Pytree(definition, statics), {k: x for k, x in children.items() if not _is_static(x)}
+
+
+def children_by_key(tree: Any, keys: tuple[Any, ...]) -> list[Any] | None:
+    """The children of `tree` that stand where a node has `keys`, or `None` if one is missing."""
+    if (data := key_data(tree)) is not None:
+        children = {"": data}
+    else:
+        children, _ = _pytree_children(tree) or ({}, None)
+    return [children[key] for key in keys] if all(key in children for key in keys) else None

@@ -1,0 +1,100 @@
+"""Products that sum over dimensions."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from meshir._core.types import BOOL, DType, is_float
+from meshir._frontends.stablehlo.elementwise import convert
+from meshir._frontends.stablehlo.interpreter import Interpreter, rule
+from meshir._frontends.stablehlo.syntax import Op
+from meshir._frontends.stablehlo.tensor import Tensor
+from meshir._frontends.stablehlo.windows import read_slides
+from meshir._ops.contraction import matmul
+from meshir._ops.shapes import reverse
+from meshir._ops.sliding import ConvolutionDims, Slide, convolution
+from meshir._ops.tracer import Tracer
+
+
+def _contract(
+    product: Callable[[Tracer, Tracer, DType], Tracer], lhs: Tensor, rhs: Tensor, dtype: DType
+) -> Tensor:
+    """Operands are widened to the result's type, but never narrowed."""
+    wide = max(dtype, lhs.dtype, rhs.dtype, key=lambda type: (is_float(type), type.itemsize))
+    wide = np.dtype(np.int32) if wide == BOOL else wide
+
+    def factor(x: Tensor) -> Tracer:
+        # The op itself widens floats and signed integers.
+        is_taken = is_float(x.dtype) if is_float(wide) else x.dtype.kind == "i"
+        return (x if is_taken and lhs.dtype == rhs.dtype else convert(x, wide)).tracer
+
+    return convert(Tensor(product(factor(lhs), factor(rhs), wide)), dtype)
+
+
+@rule("dot_general")
+def _dot_general(run: Interpreter, op: Op, lhs: Tensor, rhs: Tensor) -> Tensor:
+    dims = op["dot_dimension_numbers"]
+    batch = dims.lhs_batching_dimensions, dims.rhs_batching_dimensions
+    summed = dims.lhs_contracting_dimensions, dims.rhs_contracting_dimensions
+    return _contract(lambda a, b, dtype: matmul(a, b, batch, summed, dtype), lhs, rhs, op.dtype)
+
+
+@rule("dot")
+def _dot(run: Interpreter, op: Op, lhs: Tensor, rhs: Tensor) -> Tensor:
+    summed = (lhs.ndim - 1,), (0,)
+    return _contract(lambda a, b, dtype: matmul(a, b, ((), ()), summed, dtype), lhs, rhs, op.dtype)
+
+
+@rule("einsum", "unary_einsum")
+def _einsum(run: Interpreter, op: Op, *operands: Tensor) -> Tensor:
+    factors = [convert(x, op.dtype).tracer for x in operands]
+    return Tensor(np.einsum(op["einsum_config"], *factors))
+
+
+def _batch_groups_as_features(x: Tensor, batch: int, feature: int, groups: int) -> Tensor:
+    """Cuts the batch into runs, and lays those side by side along the features."""
+    parts = [[size] for size in x.shape]
+    parts[batch] = [groups, x.shape[batch] // groups]
+    x = x.reshape(tuple(size for sizes in parts for size in sizes))
+    order = [dim for dim in range(x.ndim) if dim != batch]
+    order.insert(feature, batch)
+    parts[feature].append(parts[batch].pop(0))
+    return x.transpose(order).reshape(tuple(map(math.prod, parts)))
+
+
+@rule("convolution")
+def _convolution(run: Interpreter, op: Op, x: Tensor, kernel: Tensor) -> Tensor:
+    given = op["dimension_numbers"]
+    dims = ConvolutionDims(
+        (
+            given.input_batch_dimension,
+            given.input_feature_dimension,
+            *given.input_spatial_dimensions,
+        ),
+        (
+            given.kernel_output_feature_dimension,
+            given.kernel_input_feature_dimension,
+            *given.kernel_spatial_dimensions,
+        ),
+        (
+            given.output_batch_dimension,
+            given.output_feature_dimension,
+            *given.output_spatial_dimensions,
+        ),
+    )
+    slides = read_slides(op, x.ndim - 2, "lhs_dilation", "rhs_dilation")
+    flags = zip(dims.kernel[2:], op.get("window_reversal", ()), strict=False)
+    if mirrored := [dim for dim, is_mirrored in flags if is_mirrored]:
+        kernel = Tensor(reverse(kernel.tracer, mirrored))
+    if (batch_groups := op["batch_group_count"]) > 1:
+        x = _batch_groups_as_features(x, dims.input[0], dims.input[1], batch_groups)
+    if not slides:
+        x, kernel = x.reshape((*x.shape, 1)), kernel.reshape((*kernel.shape, 1))
+        dims, slides = ConvolutionDims(*[(*order, 2) for order in dims]), [Slide()]
+    groups = batch_groups * op["feature_group_count"]
+
+    def product(a: Tracer, b: Tracer, dtype: DType) -> Tracer:
+        return convolution(a, b, dims, slides, dtype, groups)
+
+    return _contract(product, x, kernel, op.dtype).reshape(op.shape)

@@ -1,0 +1,255 @@
+"""Copies a module of jaxlib's into plain data, and refuses what has no rule."""
+
+import functools
+import graphlib
+import re
+from typing import Any
+
+import numpy as np
+from jax.extend.mlir import ir, passmanager
+from jax.extend.mlir.dialects import stablehlo
+
+from meshir._core.errors import Error, ProgramError, manual_page
+from meshir._core.tree import MAX_DEPTH
+from meshir._frontends.stablehlo.attributes import Lines, read_attribute, read_type
+from meshir._frontends.stablehlo.interpreter import RULES, blaming
+from meshir._frontends.stablehlo.shardings import ShardingReader
+from meshir._frontends.stablehlo.syntax import Block, Function, Line, Module, Op, TensorType, Value
+
+# Each of these gives shardings for the results of its op.
+_RESULT_SHARDINGS = ("sharding", "out_sharding", "sdy.sharding", "mhlo.sharding")
+_EFFECTS = ("func.call", "composite", "custom_call", "infeed", "outfeed", "send", "recv")
+_DYNAMIC = ("dynamic_conv", "dynamic_gather", "dynamic_pad", "real_dynamic_slice")
+_TARGETS = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "tan"}
+
+
+def _short_name(op: ir.Operation) -> str:
+    return op.name.removeprefix("stablehlo.")
+
+
+def _unsupported(what: str) -> Error:
+    return Error(f"{what} is not supported; {manual_page('stablehlo.md')} lists what is")
+
+
+@functools.cache
+def _register_passes() -> None:
+    stablehlo.register_stablehlo_passes()
+
+
+def _decompose(module: ir.Module) -> None:
+    """Has upstream rewrite the ops that are defined by simpler ones, such as `chlo.lgamma`."""
+    found = []
+
+    def note(op: ir.Operation) -> ir.WalkResult:
+        if op.name.startswith("chlo.") or _short_name(op) in _DYNAMIC:
+            found.append(op)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(note)
+    kept = [op for op in found if op.name in RULES]
+    if len(kept) == len(found):
+        return
+    # The pass takes every CHLO op, so those with rules of their own hide in custom calls.
+    for op in kept:
+        attributes = {name: op.attributes[name] for name in _names(op.attributes)}
+        attributes["call_target_name"] = ir.StringAttr.get(op.name)
+        operation = "stablehlo.custom_call", [x.type for x in op.results], list(op.operands)
+        call = ir.Operation.create(
+            *operation, attributes, loc=op.location, ip=ir.InsertionPoint(op)
+        )
+        for old, new in zip(op.results, call.results, strict=True):
+            old.replace_all_uses_with(new)
+        op.erase()
+    _register_passes()
+    passes = "builtin.module(func.func(chlo-legalize-to-stablehlo,stablehlo-canonicalize-dynamism))"
+    try:
+        passmanager.PassManager.parse(passes).run(module.operation)
+    except ir.MLIRError as error:
+        raise ProgramError(f"jaxlib cannot decompose an op: {error!s:.300}") from None
+
+
+def _names(attributes: Any) -> list[str]:
+    return [attributes[i].name for i in range(len(attributes))]
+
+
+class _Reader:
+    def __init__(self, module: ir.Module, source_name: str) -> None:
+        ops = [op.operation for op in module.body.operations]
+        self.symbols = {
+            op.attributes["sym_name"].value: op for op in ops if "sym_name" in op.attributes
+        }
+        self.shardings = ShardingReader(self.symbols)
+        self._lines = Lines(source_name)
+        self._type = functools.cache(read_type)
+        self._attribute = functools.cache(read_attribute)
+        self._values: dict[ir.Value, Value] = {}
+        self._functions: dict[str, Function] = {}
+        self._unread: list[Function] = []
+        # It waits, so that an FFT is named and not the complex type of what follows it.
+        self._bad_type: tuple[Error, Line] | None = None
+
+    def read_functions(self, entry: str) -> list[Function]:
+        """Those that `entry` needs, each after its callees."""
+        callees: dict[Function, list[Function]] = {}
+        self._function(entry)
+        while self._unread:
+            function = self._unread.pop()
+            with blaming(function.line):
+                self._define(function)
+            callees[function] = [op.callee for op in function.body.walk() if op.callee]
+        if self._bad_type:
+            with blaming(self._bad_type[1]):
+                raise self._bad_type[0]
+        try:
+            order = list(graphlib.TopologicalSorter(callees).static_order())
+        except graphlib.CycleError as error:
+            raise Error(f"@{error.args[1][0].name} calls itself; write a loop") from None
+        depths: dict[Function, int] = {}
+        for function in order:
+            depths[function] = 1 + max(map(depths.__getitem__, callees[function]), default=0)
+        if max(depths.values()) > MAX_DEPTH:
+            raise Error(f"calls nest past the limit of {MAX_DEPTH}")
+        return order
+
+    def _function(self, name: str) -> Function:
+        if name not in self._functions:
+            line = self._lines[self.symbols[name].location]
+            self._functions[name] = Function(name, Block([], [], []), [], [], line)
+            self._unread.append(self._functions[name])
+        return self._functions[name]
+
+    def _define(self, function: Function) -> None:
+        op = self.symbols[function.name]
+        if len(op.regions[0].blocks) != 1:
+            raise Error(f"@{function.name} must have a body of one block")
+        function.body = body = self._block(op.regions[0].blocks[0])
+        function.in_shardings = self._port_shardings(op, "arg_attrs", len(body.arguments))
+        function.out_shardings = self._port_shardings(op, "res_attrs", len(body.results))
+
+    def _port_shardings(self, function: Any, key: str, count: int) -> list[Any]:
+        if key not in function.attributes:
+            return [None] * count
+        return [self._result_shardings(port, 1)[0] for port in function.attributes[key]]
+
+    def _result_shardings(self, attributes: Any, count: int) -> list[Any]:
+        if "mhlo.frontend_attributes" in attributes and "xla.sdy." in str(
+            attributes["mhlo.frontend_attributes"]
+        ):
+            raise Error("Shardy's attributes are packed into strings here; save the module earlier")
+        for key in _RESULT_SHARDINGS:
+            if key in attributes:
+                shardings = self.shardings.read(attributes[key])
+                if len(shardings) not in (1, count):
+                    raise Error(f"{key} has {len(shardings)} shardings for {count} values")
+                return shardings * (count // len(shardings))
+        return [None] * count
+
+    def _value(self, value: ir.Value) -> Value:
+        if value not in self._values:
+            self._values[value] = Value(None)
+            try:
+                self._values[value].type = self._type(value.type)
+            except Error as error:
+                self._bad_type = error, self._lines[value.location]
+        return self._values[value]
+
+    def _block(self, block: ir.Block) -> Block:
+        """Goes backwards, so that an op whose results have not been met is known to be dead."""
+        *ops, terminator = (op.operation for op in block.operations)
+        results = list(map(self._value, terminator.operands))
+        live = []
+        for op in reversed(ops):
+            if len(op.results) and not len(op.regions) and _short_name(op) not in _EFFECTS:
+                if not any(value in self._values for value in op.results):
+                    continue
+            with blaming(self._lines[op.location]):
+                live.append(self._op(op))
+        return Block(list(map(self._value, block.arguments)), live[::-1], results)
+
+    def _op(self, source: ir.Operation) -> Op:
+        op = Op(_short_name(source), [], [], line=self._lines[source.location])
+        if op.name not in RULES and op.name != "custom_call":
+            raise _unsupported(f"the op {source.name}")
+        op.attributes = self._attributes(source)
+        if op.name == "custom_call":
+            target = op["call_target_name"]
+            op.name = _TARGETS.get(target, target if target.startswith("chlo.") else f"@{target}")
+            op.attributes |= op.get("mhlo.attributes", {})
+            if op.name not in RULES:
+                raise _unsupported(f"the custom call {target}")
+        elif op.name == "composite" and op["name"].startswith("chlo.") and op["name"] in RULES:
+            op.name = op["name"]
+            op.attributes |= op.get("composite_attributes", {})
+        op.operands = list(map(self._value, source.operands))
+        op.results = list(map(self._value, source.results))
+        for result in op.results:
+            result.producer = op
+        op.blocks = [self._block(region.blocks[0]) for region in source.regions]
+        if op.name in ("func.call", "composite"):
+            op.callee = self._function(op.get("callee") or op["decomposition"])
+        return op
+
+    def _attributes(self, op: ir.Operation) -> dict[str, Any]:
+        given, attributes = op.attributes, {}
+        names = _names(given)
+        for name in names:
+            if name in ("in_shardings", "out_shardings"):
+                attributes[name] = self.shardings.read(given[name])
+            elif name == "manual_axes":
+                attributes[name], attributes["device_order"] = self.shardings.read_manual_mesh(op)
+            elif name == "replica_groups" and not isinstance(given[name], ir.DenseElementsAttr):
+                attributes["group_axes"] = self.shardings.read_group_axes(given[name])
+            elif name not in _RESULT_SHARDINGS:
+                attributes[name] = self._attribute(given[name])
+        if names and any(x is not None for x in self._result_shardings(given, len(op.results))):
+            attributes["shardings"] = self._result_shardings(given, len(op.results))
+        if op.name.endswith(".constant") and isinstance(attributes["value"], str):
+            raise Error("this constant's elements are elided or kept apart; save them in place")
+        return attributes
+
+
+def _find_entry(symbols: dict[str, Any], source_name: str) -> str:
+    functions = [name for name, op in symbols.items() if op.name == "func.func"]
+    public = [name for name in functions if not _is_private(symbols[name])]
+    if "main" in functions or len(public) == 1:
+        return "main" if "main" in functions else public[0]
+    found = f"the public functions {', '.join(public)}" if public else "no public function"
+    raise ProgramError(f"{source_name} has {found}; it needs exactly one, or one named main")
+
+
+def _is_private(function: Any) -> bool:
+    attributes = function.attributes
+    return "sym_visibility" in attributes and attributes["sym_visibility"].value != "public"
+
+
+def _restore_signature(main: Function, exported: Any) -> None:
+    """An export drops unused arguments, and takes a platform's number if it is for several."""
+    ports = list(zip(main.body.arguments, main.in_shardings, strict=True))
+    if len(platforms := exported.platforms) > 1:
+        index, _ = ports.pop(0)
+        number = np.array(platforms.index("cpu") if "cpu" in platforms else 0, index.type.dtype)
+        index.producer = Op("constant", [], [index], {"value": number})
+        main.body.ops.insert(0, index.producer)
+    if len(ports) == len(exported.module_kept_var_idx):
+        for position, type in enumerate(exported.in_avals):
+            if position not in exported.module_kept_var_idx and isinstance(type.dtype, np.dtype):
+                ports.insert(position, (Value(TensorType(type.shape, type.dtype)), None))
+    main.body.arguments = [argument for argument, _ in ports]
+    main.in_shardings = [sharding for _, sharding in ports]
+
+
+def read_module(module: ir.Module, source_name: str, exported: Any = None) -> Module:
+    """`module` may be changed."""
+    with module.context, ir.Location.unknown():
+        _decompose(module)
+        reader = _Reader(module, source_name)
+        functions = reader.read_functions(_find_entry(reader.symbols, source_name))
+        given = module.operation.attributes
+        counts = [
+            given[k].value for k in ("mhlo.num_partitions", "mhlo.num_replicas") if k in given
+        ]
+        name = given["sym_name"].value if "sym_name" in given else functions[-1].name
+    if exported:
+        _restore_signature(functions[-1], exported)
+    name = re.sub(r"\W", "_", name.removeprefix("jit_"))
+    return Module(name, functions[-1], functions, reader.shardings.mesh(), int(np.prod(counts)))

@@ -1,0 +1,56 @@
+"""Opens the forms in which StableHLO is saved, with jaxlib's bindings."""
+
+import itertools
+import re
+from typing import Any
+
+import jax
+from jax.extend.mlir import deserialize_portable_artifact, ir
+from jax.interpreters.mlir import make_ir_context
+
+from meshir._core.errors import ProgramError
+from meshir._core.tree import MAX_DEPTH
+
+_BYTECODE = b"ML\xefR"
+_NOT_BRACKETS = re.compile(r'"(?:[^"\\\n]+|\\.)*+"|//.*|->|[^][(){}<>"/-]+|.')
+_BRACKET = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
+_DIAGNOSTIC = re.compile(r'error: (?:"-":(\d+:\d+): |unknown: )?(.*)')
+
+
+def _check_nesting(text: str) -> None:
+    """The parser recurses on each bracket, and would run out of stack."""
+    steps = (_BRACKET.get(token[0], 0) for token in _NOT_BRACKETS.finditer(text))
+    if max(itertools.accumulate(steps), default=0) > MAX_DEPTH:
+        raise ValueError(f"brackets nest past the limit of {MAX_DEPTH}")
+
+
+def _parse(data: bytes) -> tuple[ir.Module, Any]:
+    if data.startswith(_BYTECODE):
+        # The producer's name follows the magic number and the version.
+        if b"StableHLO_v" in data[:32]:
+            return deserialize_portable_artifact(data), None
+        return ir.Module.parse(data), None
+    # A flatbuffer has no magic number, but that of an export holds an artifact.
+    if _BYTECODE in data:
+        exported = jax.export.deserialize(bytearray(data))
+        return deserialize_portable_artifact(exported.mlir_module_serialized), exported
+    text = data.decode("utf-8-sig")
+    _check_nesting(text)
+    return ir.Module.parse(text), None
+
+
+def open_module(data: bytes, name: str) -> tuple[ir.Module, Any]:
+    """The verified module, and the `jax.export.Exported` that held it, if one did."""
+    try:
+        with make_ir_context():
+            return _parse(data)
+    except UnicodeDecodeError:
+        cause = "it is not UTF-8 text, bytecode, a portable artifact or a whole jax.export file"
+    # Between them, the four readers raise most kinds of exception.
+    except Exception as error:
+        found = _DIAGNOSTIC.search(str(error))
+        place, cause = found.groups() if found else (None, str(error).partition("\n")[0])
+        name += f":{place}" if place else ""
+        if _BYTECODE in data and not isinstance(error, ImportError):
+            cause = f"it is cut short, damaged, or from another version than jaxlib's ({cause})"
+    raise ProgramError(f"cannot read {name} as StableHLO: {cause}")
