@@ -33,6 +33,7 @@ from meshir._frontends.numpy import (
     while_loop,
 )
 from meshir._frontends.stablehlo import from_stablehlo
+from meshir._frontends.torch import from_torch
 from meshir._ir.subprograms import subprograms
 from meshir._ir.unit_dims import ShapeEqualityDescriptor, inserted_or_deleted_unit_dims
 from meshir._jit import Jitted, jit
@@ -90,6 +91,7 @@ __all__ = [
     "fori_loop",
     "from_jax",
     "from_stablehlo",
+    "from_torch",
     "inserted_or_deleted_unit_dims",
     "jit",
     "pcast",

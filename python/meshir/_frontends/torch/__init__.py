@@ -1,0 +1,28 @@
+"""Traces a PyTorch module through `torch.export`. Only `from_torch` needs PyTorch installed."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from meshir._core.errors import Error
+
+if TYPE_CHECKING:
+    import torch
+
+
+def from_torch(module: "torch.nn.Module") -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Returns `fn, weights`, where `fn(weights, *args, **kwargs)` calls `module`.
+
+    `weights` has a NumPy array for each parameter and buffer, by name; tied ones appear once.
+    `jit` can trace `fn`. Outside a trace it runs PyTorch, which is what `check` compares with.
+    """
+    if importlib.util.find_spec("torch") is None:
+        raise Error("from_torch needs PyTorch; install meshir[torch]")
+    from meshir._frontends.torch.model import Model
+
+    model = Model(module)
+
+    def forward(weights: dict[str, Any], /, *args: object, **kwargs: object) -> Any:
+        return model.call(weights, args, kwargs)
+
+    return forward, model.weights()

@@ -1,0 +1,147 @@
+"""Products, attention and distances, each in the rank in which the model wrote it."""
+
+import math
+import operator
+from collections.abc import Sequence
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.types import BOOL, INT64, widened
+from meshir._frontends.torch.elementwise import apply, choose, compare
+from meshir._frontends.torch.reductions import reduced, softmax
+from meshir._frontends.torch.rules import Result, rule
+from meshir._ops import kernels
+from meshir._ops.constants import iota
+from meshir._ops.contraction import matmul
+from meshir._ops.elementwise import cast
+from meshir._ops.indexing import lookup, select_axes
+from meshir._ops.shapes import broadcast, with_shape
+from meshir._ops.slices import replaced
+from meshir._ops.tracer import Tracer
+
+
+def _product(a: Tracer, b: Tracer, b_axis: int) -> Tracer:
+    """Sums the last dimension of `a` with `b_axis`. All but the last two dimensions broadcast."""
+    if a.dtype != b.dtype:
+        raise Error(f"its operands are {a.dtype} and {b.dtype}, but must have one dtype")
+    dtype = widened(a.dtype)
+    if b.ndim <= 2 or a.ndim == 1:
+        return matmul(a, b, ((), ()), ((a.ndim - 1,), (b_axis % b.ndim,)), dtype)
+    # A dimension that broadcasts is dropped, and is then a free one of the other operand.
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    rank = len(batch)
+    left, right = (
+        [dim for dim, size in enumerate(x.shape[:-2], rank + 2 - x.ndim) if size == batch[dim]]
+        for x in (a, b)
+    )
+    a = with_shape(a, (*[batch[dim] for dim in left], *a.shape[-2:]))
+    b = with_shape(b, (*[batch[dim] for dim in right], *b.shape[-2:]))
+    shared = [dim for dim in left if dim in right]
+    free_left, free_right = ([dim for dim in own if dim not in shared] for own in (left, right))
+    natural = [*shared, *free_left, rank, *free_right, rank + 1]
+    order = () if natural == sorted(natural) else tuple(np.argsort(natural).tolist())
+    pairs = tuple(map(left.index, shared)), tuple(map(right.index, shared))
+    return matmul(a, b, pairs, ((a.ndim - 1,), (b_axis % b.ndim,)), dtype, order)
+
+
+@rule("matmul mm bmm mv dot")
+def _matmul(out: Result, a: Tracer, b: Tracer) -> Tracer:
+    return _product(a, b, -2)
+
+
+@rule("linear")
+def _linear(out: Result, x: Tracer, weight: Tracer, bias: Tracer | None = None) -> Tracer:
+    product = _product(x, weight, -1)
+    return product if bias is None else apply(operator.add, [product, bias], out.dtype)
+
+
+@rule("addmm baddbmm")
+def _add_product(
+    out: Result, x: Tracer, a: Tracer, b: Tracer, beta: float = 1, alpha: float = 1
+) -> Tracer:
+    product = _product(a, b, -2)
+    if alpha != 1:
+        product = apply(operator.mul, [product, alpha], product.dtype)
+    if beta == 0:  # Not even a NaN in `x` counts.
+        return product
+    return apply(lambda p, y: p + (y if beta == 1 else y * beta), [product, x], out.dtype)
+
+
+@rule("einsum")
+def _einsum(out: Result, equation: str, tensors: Sequence[Tracer], path: object = None) -> Tracer:
+    inputs, arrow, output = equation.partition("->")
+    if not arrow or "..." in output or "..." not in inputs:
+        return np.einsum(equation, *tensors)  # type: ignore[call-overload]
+    # Unlike NumPy, PyTorch sums over an ellipsis that the result lacks.
+    kept = np.einsum(f"{inputs}->...{output}", *tensors)  # type: ignore[call-overload]
+    return with_shape(reduced(kept, "sum", range(kept.ndim - len(out.shape))), out.shape)
+
+
+def _repeat_heads(x: Tracer, heads: int) -> Tracer:
+    *batch, own, length, width = x.shape
+    if own in (1, heads):
+        return x
+    dims = [*range(x.ndim - 2), x.ndim - 1, x.ndim]
+    repeated = broadcast(x, (*batch, own, heads // own, length, width), dims)
+    return with_shape(repeated, replaced(x.shape, x.ndim - 3, heads))
+
+
+@rule("scaled_dot_product_attention")
+def _attention(
+    out: Result,
+    query: Tracer,
+    key: Tracer,
+    value: Tracer,
+    mask: Tracer | None = None,
+    dropout: float = 0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tracer:
+    if dropout:
+        raise Error("its dropout draws random numbers; call eval() on the module")
+    if enable_gqa:
+        key, value = (_repeat_heads(x, query.shape[-3]) for x in (key, value))
+    scores = _product(query, key, -1)
+    dtype = scores.dtype
+    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    scores = apply(operator.mul, [scores, scale], dtype)
+    if is_causal:
+        rows, columns = (iota(scores.shape[-2:], dim, INT64) for dim in (0, 1))
+        scores = choose(compare(operator.ge, rows, columns), scores, -np.inf, dtype)
+    if mask is not None and mask.dtype == BOOL:
+        scores = choose(mask, scores, -np.inf, dtype)
+    elif mask is not None:
+        scores = apply(operator.add, [scores, mask], dtype)
+    attention = softmax(scores, [scores.ndim - 1], allows_empty=mask is not None)
+    return _product(attention, cast(value, dtype), -2)
+
+
+def _distance(out: Result, a: Tracer, b: Tracer, p: float) -> Tracer:
+    """The `p`-norm of the difference along the last dimension."""
+    dtype = widened(a.dtype)
+    gaps = apply(lambda x, y: kernels.absolute(x - y), [a, b], dtype)
+    last = [gaps.ndim - 1]
+    if p == np.inf:
+        norms = reduced(gaps, "max", last)
+    elif p == 0:
+        norms = reduced(cast(cast(gaps, BOOL), dtype), "sum", last)
+    else:
+        total = reduced(apply(kernels.power, [gaps, p], dtype), "sum", last)
+        norms = apply(kernels.power, [total, 1 / p], dtype)
+    return with_shape(norms, out.shape)
+
+
+@rule("_cdist_forward")
+def _cross_distances(out: Result, a: Tracer, b: Tracer, p: float, mode: int | None) -> Tracer:
+    a = with_shape(a, (*a.shape[:-1], 1, a.shape[-1]))
+    b = with_shape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
+    return _distance(out, a, b, p)
+
+
+@rule("_pdist_forward")
+def _pair_distances(out: Result, x: Tracer, p: float = 2) -> Tracer:
+    pairs = np.triu_indices(len(x), 1)
+    a, b = (lookup(x, select_axes(x.shape, {0: rows}, rows.shape, 0)) for rows in pairs)
+    return _distance(out, a, b, p)

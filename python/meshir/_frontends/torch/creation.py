@@ -1,0 +1,59 @@
+"""Ops that make a tensor of numbers, or convert one."""
+
+import numpy as np
+
+from meshir._core.errors import Error
+from meshir._core.types import INT64, is_float
+from meshir._frontends.torch.elementwise import Operand, apply, number_as
+from meshir._frontends.torch.rules import Result, rule
+from meshir._frontends.torch.shapes import expand
+from meshir._ops.constants import full, iota
+from meshir._ops.elementwise import cast, map_elements
+from meshir._ops.tracer import Tracer
+
+
+@rule("scalar_tensor")
+def _filled(out: Result, value: Operand, **_: object) -> Tracer:
+    if isinstance(value, Tracer):
+        return expand(value, out.shape)
+    return full(out.shape, number_as(value, out.dtype), out.dtype)
+
+
+@rule("full full_like copy")
+def _full(out: Result, model: object, value: Operand, *_: object, **__: object) -> Tracer:
+    return _filled(out, value)
+
+
+@rule("empty empty_strided empty_permuted new_empty_strided")
+def _empty(out: Result, *_: object, **__: object) -> Tracer:
+    return full(out.shape, 0, out.dtype)
+
+
+def _progression(out: Result, start: Operand, step: Operand) -> Tracer:
+    positions = iota(out.shape, 0, INT64)
+    dtype = np.dtype(np.float64) if is_float(out.dtype) else INT64
+    return apply(lambda i, first, gap: first + i * gap, [positions, start, step], dtype)
+
+
+@rule("arange.start_step")
+def _arange(out: Result, start: Operand, end: Operand, step: Operand = 1, **_: object) -> Tracer:
+    return _progression(out, start, step)
+
+
+@rule("prims.iota")
+def _iota(out: Result, length: int, *, start: int, step: int, **_: object) -> Tracer:
+    return _progression(out, start, step)
+
+
+@rule("_to_copy prims.convert_element_type")
+def _convert(out: Result, x: Tracer, *_: object, **__: object) -> Tracer:
+    return cast(x, out.dtype)
+
+
+@rule("view.dtype")
+def _bitcast(out: Result, x: Tracer, dtype: object) -> Tracer:
+    if x.itemsize != out.dtype.itemsize:
+        raise Error(f"{x.dtype} and {out.dtype} differ in width")
+    if not is_float(x.dtype) and not is_float(out.dtype):
+        return cast(x, out.dtype)
+    return map_elements(lambda element: element.bitcast(out.dtype), [x], out.dtype)

@@ -1,0 +1,162 @@
+"""Runs the nodes of an exported graph on traced values."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx import Node
+
+from meshir._core.errors import Error, manual_page
+from meshir._core.types import BOOL, INT64, DType, Shape
+from meshir._frontends.torch import (  # noqa: F401  They fill the table of rules.
+    contractions,
+    control,
+    creation,
+    elementwise,
+    indexing,
+    reductions,
+    shapes,
+    windows,
+)
+from meshir._frontends.torch.origins import error_at, line_of, module_of
+from meshir._frontends.torch.rules import RULES, Result
+from meshir._frontends.torch.tensors import numpy_dtype, to_numpy
+from meshir._ops.constants import as_tensor
+from meshir._ops.context import current_trace
+from meshir._ops.elementwise import cast
+from meshir._ops.tracer import Tracer
+
+# Indices that depend on no argument are computed, up to this many, since they may need no lookup.
+_MAX_KNOWN = 1 << 16
+_NUMBERS = {torch.SymBool: BOOL, torch.SymInt: INT64, torch.SymFloat: np.dtype(np.float64)}
+
+
+def _name(node: Node) -> str:
+    target = node.target
+    return str(target) if hasattr(target, "overloadpacket") else target.__name__
+
+
+def _find_rule(node: Node) -> Callable[..., Any]:
+    name = _name(node).removeprefix("aten.")
+    if not hasattr(node.target, "namespace"):
+        name = f"python.{name}"
+    if found := RULES.get(name) or RULES.get(name.rpartition(".")[0]):
+        return found
+    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+        raise Error("it draws random numbers; call eval() on the module, or pass them to it")
+    raise Error(f"{manual_page('pytorch.md')} lists the ops that are")
+
+
+def _type_of(example: Any) -> tuple[Shape, DType]:
+    if not isinstance(example, torch.Tensor):
+        return (), _NUMBERS.get(type(example), BOOL)
+    if not all(isinstance(size, int) for size in example.shape):
+        raise Error("the shape of its result depends on the values in a tensor")
+    return tuple(example.shape), numpy_dtype(example.dtype)
+
+
+def _conform(value: Any, example: object) -> Any:
+    """Converts to the dtypes that PyTorch has inferred."""
+    if isinstance(value, list | tuple) and isinstance(example, list | tuple):
+        return list(map(_conform, value, example))
+    if not isinstance(value, Tracer):
+        return value
+    shape, dtype = _type_of(example)
+    assert value.shape == shape, f"a rule gave the shape {value.shape}, and PyTorch {shape}"
+    return cast(value, dtype)
+
+
+def _live_nodes(graph: torch.fx.Graph, outputs: Sequence[object]) -> set[Node]:
+    live = {output for output in outputs if isinstance(output, Node)}
+    for node in reversed(graph.nodes):
+        if node in live or (node.op == "call_function" and _name(node).startswith(control.CHECKS)):
+            live.update([node, *node.all_input_nodes])
+    return live
+
+
+class _Replay:
+    def __init__(self, module: torch.fx.GraphModule, arguments: Sequence[object]) -> None:
+        self._module = module
+        placeholders = module.graph.find_nodes(op="placeholder")
+        self._values: dict[Node, Any] = dict(zip(placeholders, arguments, strict=True))
+        self._known = {n: x for n, x in self._values.items() if isinstance(x, torch.Tensor)}
+
+    def run(self, outputs: Sequence[object]) -> list[Any]:
+        live = _live_nodes(self._module.graph, outputs)
+        for node in self._module.graph.nodes:
+            if node in live and node.op == "get_attr":
+                attribute = operator.attrgetter(node.target)(self._module)
+                is_graph = isinstance(attribute, torch.fx.GraphModule)
+                self._values[node] = functools.partial(_call, attribute) if is_graph else attribute
+            elif node in live and node.op == "call_function":
+                self._step(node)
+        return list(torch.fx.map_arg(outputs, self._read))
+
+    def _read(self, node: Node) -> Any:
+        """An array becomes a constant when it is first used."""
+        value = self._values[node]
+        if isinstance(value, torch.Tensor | np.ndarray):
+            array = to_numpy(value) if isinstance(value, torch.Tensor) else value
+            value = self._values[node] = as_tensor(array)
+        return value
+
+    def _read_index(self, node: Node) -> Any:
+        return to_numpy(self._known[node]) if node in self._known else self._read(node)
+
+    def _step(self, node: Node) -> None:
+        if node.target is operator.getitem:
+            self._values[node] = self._values[node.args[0]][node.args[1]]
+            return
+        line = line_of(node)
+        try:
+            with current_trace().at_line(line):
+                self._values[node] = self._apply(node)
+        except Error as error:
+            if error.__cause__:  # A nested graph has said which of its ops is at fault.
+                raise
+            message = f"{_name(node)} in {module_of(node)} is not supported: {error.message}"
+            raise error_at(line, message) from error
+        self._fold(node)
+
+    def _apply(self, node: Node) -> Any:
+        apply, example = _find_rule(node), node.meta.get("val")
+        first = example[0] if isinstance(example, list | tuple) and example else example
+        result = Result(*_type_of(first), node)
+        readers = {1: self._read_index} if apply in indexing.TAKE_KNOWN_INDICES else {}
+        args = [torch.fx.map_arg(x, readers.get(i, self._read)) for i, x in enumerate(node.args)]
+        return _conform(apply(result, *args, **torch.fx.map_arg(node.kwargs, self._read)), example)
+
+    def _fold(self, node: Node) -> None:
+        example = node.meta.get("val")
+        is_index = isinstance(example, torch.Tensor) and example.dtype == torch.int64
+        if not is_index or example.numel() > _MAX_KNOWN or "empty" in _name(node):
+            return
+        if all(x in self._known for x in node.all_input_nodes):
+            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self._known.__getitem__)
+            self._known[node] = node.target(*args, **kwargs)
+
+
+def _outputs(module: torch.fx.GraphModule) -> Sequence[object]:
+    return module.graph.output_node().args[0]
+
+
+def _call(module: torch.fx.GraphModule, *arguments: object) -> list[Tracer]:
+    outputs = _outputs(module)
+    return _Replay(module, arguments).run([outputs] if isinstance(outputs, Node) else outputs)
+
+
+def replay_program(program: torch.export.ExportedProgram, inputs: Sequence[object]) -> list[Tracer]:
+    """The program's own parameters and buffers are used only if the module has kept them aside."""
+    given, state = iter(inputs), program.state_dict | program.constants
+    signature = program.graph_signature
+    arguments = [
+        next(given) if spec.kind == InputKind.USER_INPUT else state.get(spec.target)
+        for spec in signature.input_specs
+    ]
+    pairs = zip(signature.output_specs, _outputs(program.graph_module), strict=True)
+    outputs = [output for spec, output in pairs if spec.kind == OutputKind.USER_OUTPUT]
+    return _Replay(program.graph_module, arguments).run(outputs)

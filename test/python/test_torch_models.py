@@ -1,0 +1,98 @@
+"""Models of transformers, unchanged, against PyTorch."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+import meshir as mi
+from meshir import Mesh, P
+
+LLAMA = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "examples/llama.py"))
+RANDOM = np.random.default_rng(0)
+IDS = RANDOM.integers(1, 50, (3, 7))
+TEXT = {"input_ids": IDS, "attention_mask": (np.arange(7) < [[7], [4], [6]]).astype(np.int64)}
+IMAGES = {"pixel_values": RANDOM.standard_normal((3, 3, 16, 16), np.float32)}
+SOUNDS = {"input_features": RANDOM.standard_normal((3, 5, 20), np.float32)}
+SIZES = {
+    "hidden_size": 24,
+    "intermediate_size": 20,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 6,
+    "vocab_size": 50,
+    "initializer_range": 0.2,
+}
+WHISPER = {
+    f"{side}_{name}": size
+    for side in ("encoder", "decoder")
+    for name, size in {"layers": 1, "attention_heads": 3, "ffn_dim": 20}.items()
+} | dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 0)
+
+MODELS = {
+    "LlamaForCausalLM": (SIZES | {"num_key_value_heads": 3}, TEXT | {"labels": IDS}),
+    "GPT2LMHeadModel": (SIZES, {"input_ids": IDS}),
+    "BertForMaskedLM": (SIZES, TEXT),
+    "ViTForImageClassification": (SIZES | {"image_size": 16, "patch_size": 4}, IMAGES),
+    "ResNetForImageClassification": (
+        {"embedding_size": 4, "hidden_sizes": [8, 12], "depths": [1, 1]},
+        IMAGES,
+    ),
+    "T5ForConditionalGeneration": (
+        {"d_model": 24, "d_kv": 4, "d_ff": 20, "num_layers": 1, "num_heads": 6, "vocab_size": 50},
+        TEXT | {"decoder_input_ids": IDS[:, :5]},
+    ),
+    "WhisperForConditionalGeneration": (
+        WHISPER | {"d_model": 24, "vocab_size": 50, "num_mel_bins": 5, "max_source_positions": 10},
+        SOUNDS | {"decoder_input_ids": IDS},
+    ),
+}
+
+
+def make(name, sizes):
+    torch.manual_seed(0)
+    kind = getattr(transformers, name)
+    return kind(kind.config_class(**sizes)).eval()
+
+
+def check_split(model, mesh, inputs):
+    """Splits the examples, and the first dimension of each matrix or kernel."""
+    fn, weights = mi.from_torch(model)
+    specs = {name: P("model") if x.ndim > 1 else P() for name, x in weights.items()}
+    split = mi.jit(lambda w, x: fn(w, **x), mesh=mesh, in_specs=(specs, P("data")))
+    error = mi.check(split, weights, inputs)
+    with torch.no_grad():
+        expected = model(**{name: torch.from_numpy(x) for name, x in inputs.items()}).logits.numpy()
+    actual = split(weights, inputs)
+    assert type(actual) is dict
+    np.testing.assert_allclose(actual["logits"], expected, atol=1e-4 * np.abs(expected).max())
+    return error
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_small_models_match_pytorch(name):
+    sizes, inputs = MODELS[name]
+    check_split(make(name, sizes), Mesh((2, 3), ("data", "model")), inputs)
+
+
+@pytest.fixture(scope="module")
+def llama():
+    return make("LlamaForCausalLM", SIZES | {"num_key_value_heads": 3, "num_hidden_layers": 2})
+
+
+def test_the_example_generates_with_a_cache(llama):
+    prompt = IDS[0].tolist()
+    logits = np.array(list(map(np.asarray, LLAMA.generate(llama, prompt, 4, Mesh(3, "model")))))
+    assert LLAMA.largest_error(llama, prompt, logits) < 1e-4
+
+
+def test_a_tensor_parallel_layer_needs_two_sums(llama):
+    fn, weights = mi.from_torch(llama)
+    specs = {name: LLAMA.weight_spec(name, llama.tp_plan) for name in weights}
+    mesh, results = Mesh((3, 3), ("data", "model")), P("data", None, "model")
+    split = mi.jit(fn, mesh=mesh, in_specs=(specs, P("data")), out_specs=results)
+    report = split.trace(weights, IDS).report()
+    assert [c.op for c in report.collectives] == ["all_reduce"] * 4
