@@ -56,12 +56,9 @@ void mesh::registerPasses() {
 
     registerMeshManualPasses();
     registerMeshBindShapePasses();
-<<<<<<< HEAD
     registerMeshConversionPasses();
     registerMeshLiftConstantsPasses();
-=======
     registerMeshRaisePasses();
->>>>>>> 6040d8f (Raise others' spellings to forms that split well)
     registerMeshGraphPasses();
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();

@@ -117,7 +117,7 @@ static void call(Launcher &launcher, Plan plan) {
                           "interrupted"};
   Buffer argument{&plan, nullptr};
   std::vector<const Buffer *> arguments(kDevices, &argument);
-  Outcome outcome = launcher.call(arguments.data(), nullptr, [&] {
+  Outcome outcome = launcher.call(arguments.data(), {}, nullptr, [&] {
     return plan.ending == Ending::Interrupt;
   });
   const char *expected = errors[static_cast<int64_t>(plan.ending)];

@@ -51,8 +51,6 @@ static runtime::Reduction getRuntimeReduction(Partial kind) {
     return Reduction::Or;
   case Partial::BitwiseXor:
     return Reduction::Xor;
-  case Partial::MaxNum:
-  case Partial::MinNum:
   case Partial::Generic:
     break;
   }
