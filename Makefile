@@ -8,7 +8,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 # clang-tidy reads only the C++ that differs from this revision.
 BASE ?= HEAD
 
-.PHONY: build configure demo test test-open-mpi lint bench wheel wheel-demo clean
+.PHONY: build configure demo test test-lit test-python test-open-mpi lint lint-python lint-cpp \
+        bench wheel wheel-demo clean
 
 build: configure
 	cmake --build build
@@ -25,19 +26,27 @@ configure: .venv/installed
 demo: build
 	"$(BIN)/python" examples/mlp.py
 
-test: build
+test: test-lit test-python
+
+test-lit: build
 	"$(BIN)/lit" -sv build/test
-	"$(BIN)/pytest" -q
+
+test-python: build
+	"$(BIN)/pytest" -q --numprocesses=auto --maxprocesses=4 --dist=loadgroup --durations=10
 
 test-open-mpi: build
-	"$(BIN)/python" tools/open_mpi.py
+	"$(BIN)/python" tools/open_mpi.py $(PYTEST_ARGS)
+
+lint: lint-python lint-cpp
 
 # mypy and import-linter read the generated modules and stubs.
-lint: build
+lint-python: build
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
+
+lint-cpp: build
 	git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
 	"$(BIN)/python" tools/tidy.py $(BASE)
 

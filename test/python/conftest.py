@@ -5,6 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["JAX_NUM_CPU_DEVICES"] = "8"
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The idle threads of BLAS and PyTorch spin, on a core that another worker needs.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A shell starts a background job with SIGINT ignored, and the test of Ctrl-C would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -16,6 +19,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("meshir")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs a file's tests, which share what they compile. One MPI job runs at a time."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        group = "test_mpi" if parameters.get("backend") == "mpi" else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def refuse_skip(report):

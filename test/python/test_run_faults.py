@@ -87,7 +87,7 @@ def test_threads_call_at_once_and_fail_alone():
 
 
 def run_capped(source):
-    """Runs `source` in a process with 3 GiB of address space and a minute."""
+    """Runs `source` in a process with 3 GiB of address space."""
     prelude = f"""
         import gc, os, resource
         resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
@@ -101,7 +101,7 @@ def run_capped(source):
     environment = os.environ | {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
     here = Path(__file__).parent
     subprocess.run(
-        [sys.executable, "-c", script], check=True, timeout=60, cwd=here, env=environment
+        [sys.executable, "-c", script], check=True, timeout=300, cwd=here, env=environment
     )
 
 
@@ -159,7 +159,8 @@ def test_a_forked_child_can_run():
     x = np.ones((4, 2), np.float32)
     run(x)
     if (child := os.fork()) == 0:
-        signal.alarm(20)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(60)
         try:
             os._exit(int(run(x).sum()))
         finally:
