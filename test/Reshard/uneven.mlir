@@ -44,6 +44,28 @@ func.func @shards_that_do_not_nest_trade_their_edges(
   return %v : tensor<61xf32>
 }
 
+// The way back: the gather leaves the cut at 33, and two elements return.
+// CHECK-LABEL: func @edges_are_traded_after_a_gather
+// CHECK:         %[[HALF:.+]] = mesh.all_gather %arg0 on @m mesh_axes = [1] {{.*}} -> tensor<33xf32>
+// CHECK:         %[[EDGE:.+]] = tensor.extract_slice %[[HALF]][31] [2] [1]
+// CHECK:         mesh.permute %[[EDGE]] on @m mesh_axes = [0] pairs = {{\[}}[0, 1]]
+// CHECK:         return {{.*}} : tensor<31xf32>
+func.func @edges_are_traded_after_a_gather(
+    %v: tensor<61xf32> {mesh.sharding = #mesh.shard<@m, [[0, 1]]>})
+    -> (tensor<61xf32> {mesh.sharding = #mesh.shard<@m, [[0]]>}) {
+  return %v : tensor<61xf32>
+}
+
+// Four of the six shards are all padding.
+// CHECK-LABEL: func @more_devices_than_rows
+// CHECK:         %[[ALL:.+]] = mesh.all_gather %arg0 on @m mesh_axes = [0, 1] {{.*}} -> tensor<6x5xf32>
+// CHECK:         tensor.extract_slice %[[ALL]][0, 0] [2, 5]
+func.func @more_devices_than_rows(
+    %v: tensor<2x5xf32> {mesh.sharding = #mesh.shard<@m, [[0, 1]]>})
+    -> (tensor<2x5xf32> {mesh.sharding = #mesh.shard<@m, [[]]>}) {
+  return %v : tensor<2x5xf32>
+}
+
 // CHECK-LABEL: func @an_empty_tensor_moves_nothing
 // CHECK:         tensor.empty() : tensor<0x6xf32>
 func.func @an_empty_tensor_moves_nothing(
