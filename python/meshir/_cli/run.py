@@ -128,7 +128,7 @@ class _Printer:
 
     def __init__(self, as_json: bool, is_silent: bool) -> None:
         self._as_json, self._is_silent = as_json, is_silent
-        self._fields: dict[str, Any] = {}
+        self._fields: dict[str, object] = {}
 
     def add(self, text: str, **fields: object) -> None:
         self._fields |= fields

@@ -5,12 +5,15 @@ returns any other value as it is.
 """
 
 import sys
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec
+
+_Children = dict[Hashable, object]
 
 
 def _jax() -> Any:
@@ -19,13 +22,13 @@ def _jax() -> Any:
     return jax if hasattr(jax, "ShapeDtypeStruct") and hasattr(jax, "tree") else None
 
 
-def from_jax_mesh(mesh: Any) -> Any:
+def from_jax_mesh(mesh: object) -> Any:
     if (jax := _jax()) and isinstance(mesh, jax.sharding.Mesh | jax.sharding.AbstractMesh):
         return Mesh(mesh.axis_sizes, mesh.axis_names)
     return mesh
 
 
-def from_jax_spec(spec: Any, mesh: Mesh | None = None) -> Any:
+def from_jax_spec(spec: object, mesh: Mesh | None = None) -> Any:
     """A `NamedSharding` must agree with `mesh`, if that is given, on the axes that it uses."""
     if (jax := _jax()) is None or not isinstance(spec, jax.NamedSharding | jax.P):
         return spec
@@ -54,7 +57,7 @@ def is_jax_array(value: object) -> bool:
     return (jax := _jax()) is not None and isinstance(value, jax.Array | jax.ShapeDtypeStruct)
 
 
-def spec_of_jax_array(x: Any, mesh: Mesh | None = None) -> PartitionSpec | None:
+def spec_of_jax_array(x: object, mesh: Mesh | None = None) -> PartitionSpec | None:
     """The layout of an array or a type, if it has one, and on `mesh` if that is given."""
     sharding = getattr(x, "sharding", None)
     if not isinstance(sharding, _jax().NamedSharding) or sharding.mesh.empty:
@@ -87,9 +90,9 @@ def key_data(x: Any) -> Any:
 class Keys(NamedTuple):
     """A node of a tree, whose one child is the integers behind typed random keys."""
 
-    dtype: Any
+    dtype: object
 
-    def unflatten(self, children: list[Any]) -> Any:
+    def unflatten(self, children: list[object]) -> object:
         (data,) = children
         jax = _jax()
         # A traced value has no elements yet. Those of a `ShardedArray` are fetched.
@@ -104,9 +107,9 @@ class Pytree(NamedTuple):
 
     definition: Any
     # By position, the children that cannot be arrays, such as an Equinox layer's activation.
-    statics: tuple[tuple[int, Any], ...]
+    statics: tuple[tuple[int, object], ...]
 
-    def unflatten(self, children: list[Any]) -> Any:
+    def unflatten(self, children: list[object]) -> object:
         children = list(children)
         for position, value in self.statics:
             children.insert(position, value)
@@ -118,7 +121,7 @@ def _is_static(child: object) -> bool:
     return is_leaf and (isinstance(child, str) or (callable(child) and not hasattr(child, "shape")))
 
 
-def _pytree_children(tree: object) -> tuple[dict[Any, Any], Any] | None:
+def _pytree_children(tree: object) -> tuple[_Children, object] | None:
     """By JAX's key for each, the children of a registered node, and its definition."""
     if (jax := _jax()) is None or jax.tree_util.all_leaves([tree]):
         return None
@@ -126,7 +129,7 @@ def _pytree_children(tree: object) -> tuple[dict[Any, Any], Any] | None:
     return {path[0]: child for path, child in children}, definition
 
 
-def open_node(tree: Any) -> tuple[Keys | Pytree, dict[Any, Any]] | None:
+def open_node(tree: Any) -> tuple[Keys | Pytree, _Children] | None:
     """The node and its children, if JAX looks into `tree`."""
     if type(tree).__module__ in ("numpy", "meshir", "builtins"):
         return None
@@ -139,10 +142,10 @@ def open_node(tree: Any) -> tuple[Keys | Pytree, dict[Any, Any]] | None:
     return Pytree(definition, statics), {k: x for k, x in children.items() if not _is_static(x)}
 
 
-def children_by_key(tree: Any, keys: tuple[Any, ...]) -> list[Any] | None:
+def children_by_key(tree: object, keys: tuple[Hashable, ...]) -> list[object] | None:
     """The children of `tree` that stand where a node has `keys`, or `None` if one is missing."""
     if (data := key_data(tree)) is not None:
-        children = {"": data}
+        children: _Children = {"": data}
     else:
         children, _ = _pytree_children(tree) or ({}, None)
     return [children[key] for key in keys] if all(key in children for key in keys) else None

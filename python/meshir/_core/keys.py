@@ -2,14 +2,13 @@
 
 import dataclasses
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 
 from meshir._core.mesh import PartitionSpec
 
 
-def exact_key(value: object) -> tuple[Any, ...]:
+def exact_key(value: object) -> tuple[object, ...]:
     """Tells apart values that are equal but trace differently: 1, 1.0 and True, or 0.0 and -0.0.
 
     It looks inside tuples, frozen sets and dataclasses. Any other object is its own key.

@@ -5,7 +5,7 @@ import numbers
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar, overload
 
 import numpy as np
 
@@ -16,13 +16,15 @@ MAX_DEVICES = 2**31 - 1
 
 Axis = str | int
 AxisNames = Axis | Iterable[Axis]
+_Dim = Axis | tuple[Axis, ...] | None
+_Item = TypeVar("_Item")
 
 
-def is_integer(value: object) -> bool:
+def is_integer(value: object) -> TypeGuard[int]:
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
-def as_tuple(value: Any) -> tuple[Any, ...]:
+def as_tuple(value: object) -> tuple[Any, ...]:
     """The items of `value`, or `value` alone if it is a string or has no items."""
     if isinstance(value, str | bytes) or not np.iterable(value):
         return (value,)
@@ -38,7 +40,7 @@ def as_axes(value: object) -> tuple[Axis, ...]:
     return tuple(axis if isinstance(axis, str) else int(axis) for axis in axes)
 
 
-def _repeated(items: Sequence[object]) -> list[Any]:
+def _repeated(items: Sequence[_Item]) -> list[_Item]:
     return [item for item, count in Counter(items).items() if count > 1]
 
 
@@ -119,7 +121,7 @@ class PartitionSpec:
     def reduced(self) -> frozenset[Axis]:
         return self._key[2]
 
-    def __iter__(self) -> Iterator[Axis | tuple[Axis, ...] | None]:
+    def __iter__(self) -> Iterator[_Dim]:
         return (axes[0] if len(axes) == 1 else axes or None for axes in self._dims)
 
     def __len__(self) -> int:
@@ -128,7 +130,13 @@ class PartitionSpec:
     def __bool__(self) -> bool:
         return bool(self._dims or self.unreduced or self.reduced)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> _Dim: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> tuple[_Dim, ...]: ...
+
+    def __getitem__(self, index: int | slice) -> _Dim | tuple[_Dim, ...]:
         return tuple(self)[index]
 
     def __eq__(self, other: object) -> bool:

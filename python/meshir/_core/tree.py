@@ -1,7 +1,7 @@
 """Nested dicts, lists and tuples of values, and the other nodes of JAX's pytrees."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from meshir._core.errors import Error
@@ -13,7 +13,8 @@ MAX_DEPTH = 256
 # Hashable: `None` for a leaf, else (type, keys of a dict, children, traits). Python's `None` is a
 # container without children. Dicts keep their order, since a function may iterate over them. Their
 # traits are a default factory, and what tells apart keys that are equal, such as 1 and 1.0.
-Structure = tuple[type, tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]] | None
+_Node = tuple[type, tuple[Hashable, ...], tuple["Structure", ...], tuple[Any, ...]]
+Structure = _Node | None
 
 _CONTAINERS = (tuple, list, dict, type(None))
 _BASES: tuple[type, ...] = (OrderedDict, defaultdict, *_CONTAINERS)
@@ -37,7 +38,7 @@ def _kind(tree: object) -> type:
 
 
 def flatten(tree: object) -> tuple[list[Any], Structure]:
-    leaves: list[Any] = []
+    leaves: list[object] = []
     return leaves, _flatten(tree, leaves, 0)
 
 
@@ -64,7 +65,7 @@ def unflatten(structure: Structure, leaves: Iterable[object]) -> Any:
     return _unflatten(structure, iter(leaves))
 
 
-def _unflatten(structure: Structure, leaves: Iterator[object]) -> Any:
+def _unflatten(structure: Structure, leaves: Iterator[object]) -> object:
     if structure is None:
         return next(leaves)
     kind, keys, children, traits = structure
@@ -90,13 +91,13 @@ def paths(structure: Structure, root: str) -> list[str]:
     return [path for step, child in _steps(structure, root) for path in paths(child, step)]
 
 
-def _steps(structure: Any, root: str) -> Iterator[tuple[str, Structure]]:
+def _steps(structure: _Node, root: str) -> Iterator[tuple[str, Structure]]:
     kind, keys, children, _ = structure
     for key, child in zip(keys or range(len(children)), children, strict=True):
         yield f"{root}{key}" if kind is _JaxNode else f"{root}[{key!r}]", child
 
 
-def _children_like(structure: Any, tree: Any) -> list[object] | None:
+def _children_like(structure: _Node, tree: Any) -> list[object] | None:
     """The children of `tree` in the order of `structure`, or `None` if they do not match."""
     kind, keys, children, _ = structure
     if kind is _JaxNode:

@@ -4,7 +4,7 @@ import colorsys
 import math
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Console, ConsoleOptions, Group
@@ -24,6 +24,9 @@ _MAX_BLOCKS = 8
 _MAX_GRIDS = 8
 _MAX_DEVICES = 8
 _GAP = "..."
+
+# A position in each dimension, or `None` for those that are left out.
+_Block = dict[int, int | None]
 
 
 class _Cell(NamedTuple):
@@ -69,11 +72,13 @@ def _span(placement: Placement, dim: int, position: int | None) -> str:
     return f"{cut.start}:{cut.stop}"
 
 
-def _cell(placement: Placement, block: dict[int, Any]) -> _Cell:
+def _cell(placement: Placement, block: _Block) -> _Cell:
     """The holders of the block with the given position in each dimension."""
-    if None in block.values():
-        return _Cell(_GAP)
-    first = sum(_offset(placement.split[dim], position) for dim, position in block.items())
+    first = 0
+    for dim, position in block.items():
+        if position is None:
+            return _Cell(_GAP)
+        first += _offset(placement.split[dim], position)
     unused = _unused_axes(placement)
     terms: dict[int, list[str]] = {}
     term = 0
@@ -96,17 +101,17 @@ def _grids(placement: Placement) -> Iterator[_Grid]:
     drawn, outer = sorted(ranked[-2:]), [dim for dim in ranked[:-2] if counts[dim] > 1]
     row_dim, column_dim = [None, None, *drawn][-2:]
 
-    def positions(dim: int | None) -> list[dict[int, object]]:
+    def positions(dim: int | None) -> list[_Block]:
         return [{}] if dim is None else [{dim: p} for p in _abridged(counts[dim], _MAX_BLOCKS)]
 
-    def heading(block: dict[int, Any]) -> _Cell:
+    def heading(block: _Block) -> _Cell:
         return _Cell("".join(_span(placement, *item) for item in block.items()))
 
     for number in _abridged(math.prod(counts[dim] for dim in outer), _MAX_GRIDS):
         if number is None:
             yield _Grid(_GAP, [])
             continue
-        fixed = {}
+        fixed: _Block = {}
         for dim in reversed(outer):
             number, fixed[dim] = divmod(number, counts[dim])
         index = [_span(placement, d, fixed[d]) if d in fixed else ":" for d in range(len(counts))]
@@ -127,7 +132,7 @@ class Picture(Displayable):
         self._grids = list(_grids(placement))
 
     def __rich__(self) -> Group:
-        parts: list[Any] = [Text(self._title, style="bold")]
+        parts: list[Text | _Fitted] = [Text(self._title, style="bold")]
         for title, rows in self._grids:
             if title:
                 parts.append(Text(title))

@@ -1,7 +1,6 @@
 """Builds a `mesh.manual` from a Python function, inferring the types inside and outside it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from meshir._core.errors import Error
 from meshir._ir.builders import (
@@ -69,7 +68,7 @@ def build_manual(
         "out_shardings": ir.ArrayAttr.get([]),
     }
 
-    def create(types: Sequence[ir.Type]) -> Any:
+    def create(types: Sequence[ir.Type]) -> ir.Operation:
         return ir.Operation.create(
             "mesh.manual", types, operands, attributes, None, 1, location, point
         )

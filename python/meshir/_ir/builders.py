@@ -4,7 +4,7 @@ These checks are only about Python types. The rules of the IR are the verifier's
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from meshir._core.errors import Error
 from meshir._core.foreign import from_jax_spec
@@ -16,6 +16,8 @@ from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
 DYNAMIC = ir.ShapedType.get_dynamic_size()
+
+_Enum = TypeVar("_Enum", _meshir.PartialAttr, _meshir.ManualStateAttr)
 
 
 def _insertion_point() -> ir.InsertionPoint:
@@ -67,13 +69,13 @@ def module_level() -> ir.InsertionPoint:
     return point
 
 
-def items(values: object, what: str) -> list[Any]:
+def items(values: object, what: str) -> list[object]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise Error(f"{what} must be a list, not {values!r}")
     return list(values)
 
 
-def as_integer(value: Any, what: str) -> int:
+def as_integer(value: object, what: str) -> int:
     # The least integer is the IR's mark for a dynamic size.
     if not is_integer(value) or not DYNAMIC < int(value) < 2**63:
         raise Error(f"{what} takes integers of up to 64 bits, not {value!r}")
@@ -94,7 +96,7 @@ def flag_attr(value: object, what: str) -> ir.Attribute | None:
     return ir.UnitAttr.get() if value else None
 
 
-def enum_attr(kind: Any, value: Any, what: str) -> Any:
+def enum_attr(kind: type[_Enum], value: object, what: str) -> _Enum:
     name = value.value if isinstance(value, kind) else value
     if not isinstance(name, str) or not name.isascii():
         raise Error(f"{what} must be a name from the IR, not {value!r}")
@@ -140,7 +142,7 @@ def emit(
     types: Sequence[ir.Type] = (),
     point: ir.InsertionPoint | None = None,
     **attributes: ir.Attribute | None,
-) -> Any:
+) -> ir.Operation:
     """Inserts an op. If it is invalid, raises and leaves the program as it was."""
     given = {key: value for key, value in attributes.items() if value is not None}
     op = ir.Operation.create(
@@ -160,7 +162,7 @@ def verify(op: ir.Operation | ir.OpView) -> None:
         _meshir.verify_all(op)
 
 
-def _find_cluster(mesh: Any) -> Any:
+def _find_cluster(mesh: Any) -> ir.Operation | ir.OpView:
     """The cluster that `mesh` is or names; for `None`, the only one."""
     is_op = isinstance(mesh, ir.Operation | ir.OpView)
     if is_op and mesh.operation.name == "mesh.cluster" and mesh.operation.parent == _module().owner:
@@ -204,10 +206,10 @@ class Cluster:
             numbers.append(int(axis) if fits else axis_number(self.mesh, axis))
         return numbers
 
-    def axes(self, axes: Any) -> ir.Attribute:
+    def axes(self, axes: object) -> ir.Attribute:
         return ir.DenseI16ArrayAttr.get(self.numbers(axes))
 
-    def sharding(self, sharding: object, rank: int) -> Any:
+    def sharding(self, sharding: object, rank: int) -> _meshir.MeshShardingAttr:
         """The attribute for a `P`, for a list of each dimension's axes, or for an attribute."""
         if isinstance(sharding, _meshir.MeshShardingAttr):
             if sharding.context is not self.op.context:
@@ -235,8 +237,8 @@ def collective(
     mesh: object,
     mesh_axes: object,
     *,
-    cut: tuple[str, Any] | None = None,
-    joined: tuple[str, Any] | None = None,
+    cut: tuple[str, int] | None = None,
+    joined: tuple[str, int] | None = None,
     member: tuple[str, object] | None = None,
     element_type: object = None,
     **attributes: ir.Attribute | None,

@@ -99,7 +99,7 @@ def reachable_ops(
                 pending.append(unseen.pop(callee))
 
 
-def _referenced_function(op: ir.Operation) -> Any:
+def _referenced_function(op: ir.Operation) -> str | None:
     return symbol(op, "value" if op.name == "func.constant" else "callee")
 
 
@@ -114,7 +114,7 @@ def attribute(op: ir.Operation, key: str) -> Any:
     return op.attributes[key]
 
 
-def symbol(op: ir.Operation, key: str) -> Any:
+def symbol(op: ir.Operation, key: str) -> str | None:
     reference = attribute(op, key)
     return reference.value if isinstance(reference, ir.FlatSymbolRefAttr) else None
 
