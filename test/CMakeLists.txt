@@ -1,3 +1,3 @@
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
-add_subdirectory(Propagation)
+add_subdirectory(Solver)
 add_subdirectory(Runtime)

@@ -1,6 +1,5 @@
 meshir_add_library(MeshPropagation
   CalleeCopies.cpp
-  PairwiseProblem.cpp
   Propagate.cpp
   Search.cpp
   SubAxes.cpp
@@ -8,5 +7,6 @@ meshir_add_library(MeshPropagation
   PASSES
   LINK_LIBS
   MeshGraph
+  MeshSolver
   MLIRPass
 )

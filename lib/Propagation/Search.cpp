@@ -6,7 +6,7 @@
 
 #include "lib/Propagation/Search.h"
 
-#include "lib/Propagation/PairwiseProblem.h"
+#include "lib/Solver/PairwiseProblem.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
