@@ -86,20 +86,18 @@ def layer(
     return llama.layer(move(x, between, between), gathered, wrap(attention), wrap(feed_forward))
 
 
-def trace(job: Job, mesh: Mesh, in_specs: Tree, result: mi.PartitionSpec) -> mi.Program:
+def jit(job: Job, mesh: Mesh, in_specs: Tree, result: mi.PartitionSpec) -> mi.Jitted:
     specs = {"in_specs": in_specs, "out_specs": (in_specs[0], result)}
-    return mi.jit(mi.from_jax(job.function), mesh=mesh, donate_argnums=0, **specs).trace(*job.types)
+    return mi.jit(mi.from_jax(job.function), mesh=mesh, donate_argnums=0, **specs)
 
 
-def train(
-    job: Job, mesh: Mesh, loss: Callable[..., Array], weights: Tree, data: Spec
-) -> mi.Program:
+def train(job: Job, mesh: Mesh, loss: Callable[..., Array], weights: Tree, data: Spec) -> mi.Jitted:
     state = dict.fromkeys(["weights", "mean", "square"], weights) | {"count": P()}
     job = job._replace(function=functools.partial(llama.train_step, loss=loss))
-    return trace(job, mesh, (state, P(*data), P(*data)), P())
+    return jit(job, mesh, (state, P(*data), P(*data)), P())
 
 
-def transformer(job: Job, mesh: Mesh, policy: Callable[..., bool] | None = None) -> mi.Program:
+def transformer(job: Job, mesh: Mesh, policy: Callable[..., bool] | None = None) -> mi.Jitted:
     weights = job.types[0]["weights"]
     block = models.mixture if "router" in weights["layers"] else llama.feed_forward
     pinned = functools.partial(layer, feed_forward=block)
@@ -110,7 +108,7 @@ def transformer(job: Job, mesh: Mesh, policy: Callable[..., bool] | None = None)
     return train(job, mesh, loss, weight_specs(weights), SEQUENCES)
 
 
-def decoder(job: Job, mesh: Mesh) -> mi.Program:
+def decoder(job: Job, mesh: Mesh) -> mi.Jitted:
     """One token cannot be split by position."""
 
     def step(cache: Tree, weights: Tree, tokens: Array, position: Array) -> Tree:
@@ -118,10 +116,10 @@ def decoder(job: Job, mesh: Mesh) -> mi.Program:
         return models.decode_step(cache, gather_ends(weights), tokens, position, pinned)
 
     specs = P(None, "data", None, "model"), weight_specs(job.types[1]), P("data"), P()
-    return trace(job._replace(function=step), mesh, specs, P("data"))
+    return jit(job._replace(function=step), mesh, specs, P("data"))
 
 
-def unet(job: Job, mesh: Mesh) -> mi.Program:
+def unet(job: Job, mesh: Mesh) -> mi.Jitted:
     def split(weight: Array | mi.ShapedArray) -> Spec:
         return (None, None, None, "data") if len(weight.shape) == 4 else ()
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from meshir.mlir._mlir_libs import _meshir
 
-FORBIDDEN = 1e18  # The format has no infinity.
+FORBIDDEN = 1e17  # The format has no infinity, and writes about 1e18 for it.
 NUMBERS = re.compile(rb"\[([^\[\]{}\"]*)\]")
 
 
