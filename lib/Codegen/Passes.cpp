@@ -4,7 +4,9 @@
 
 #include "lib/Codegen/Emit/ToLLVM.h"
 #include "lib/Codegen/Schedule/MakeSchedule.h"
+#include "lib/Codegen/Schedule/Prepare.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -13,6 +15,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 namespace mlir::mesh {
+#define GEN_PASS_DEF_DECOMPOSEPASS
 #define GEN_PASS_DEF_PRINTSCHEDULEPASS
 #define GEN_PASS_DEF_TOLLVMPASS
 #include "lib/Codegen/Passes.h.inc"
@@ -38,6 +41,18 @@ static FailureOr<Schedule> schedulePublicFunctions(ModuleOp module,
 }
 
 namespace {
+
+struct DecomposePass final : mesh::impl::DecomposePassBase<DecomposePass> {
+  void runOnOperation() override {
+    if (failed(prepare(getOperation(), [](Operation *) { return true; })))
+      return signalPassFailure();
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](linalg::LinalgOp op) {
+      rewriter.setInsertionPoint(op);
+      (void)linalg::generalizeNamedOp(rewriter, op);
+    });
+  }
+};
 
 struct PrintSchedulePass final
     : mesh::impl::PrintSchedulePassBase<PrintSchedulePass> {

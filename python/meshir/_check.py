@@ -1,11 +1,13 @@
 """Compares a compiled function with the same function run by NumPy."""
 
+import copy
 import numbers
 from typing import Any
 
 import numpy as np
 
 from meshir._core.errors import CheckError, Error
+from meshir._core.foreign import is_jax_array
 from meshir._core.tree import flatten, flatten_like, paths
 from meshir._core.types import as_dtype, format_type, is_float, widened
 from meshir._jit import Jitted
@@ -59,7 +61,7 @@ def _widened_copy(leaf: object) -> Any:
 def _spare(leaf: object, backend: str | None) -> object:
     """What to donate in place of `leaf`."""
     if not isinstance(leaf, ShardedArray):
-        return leaf
+        return copy.copy(leaf) if is_jax_array(leaf) else leaf
     return ShardedArray.from_shards(leaf.shards, leaf.mesh, leaf.spec, leaf.shape, backend=backend)
 
 

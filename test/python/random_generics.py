@@ -4,7 +4,7 @@ import numpy as np
 
 import meshir as mi
 from random_annotations import shard_signature_at_random
-from random_programs import SIZES, random_mesh
+from random_programs import MESH_SHAPES, SIZES, random_mesh
 
 # For two operands and the result, the loops whose sum indexes each dimension.
 MAPS = [
@@ -29,9 +29,9 @@ def tensor(array):
 class RandomGeneric:
     """Reduces `term(x + a, w + b)` with `combiner`."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, mesh_shapes=MESH_SHAPES):
         self.rng = rng
-        self.mesh = random_mesh(rng)
+        self.mesh = random_mesh(rng, mesh_shapes)
         self.maps = rng.choice(MAPS)
         sizes = [rng.choice([*SIZES, 17, 67]) for _ in "ijk"]
         loops = dict(zip("ijk", np.indices(sizes), strict=True))

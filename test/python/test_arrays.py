@@ -157,7 +157,9 @@ def test_padding_can_be_poisoned():
 
 def test_an_unknown_backend(monkeypatch):
     monkeypatch.setenv("MESHIR_BACKEND", "gpu")
-    with pytest.raises(mi.Error, match="MESHIR_BACKEND must be 'threads' or 'mpi', not 'gpu'"):
+    with pytest.raises(
+        mi.Error, match="MESHIR_BACKEND must be 'threads', 'mpi' or 'jax', not 'gpu'"
+    ):
         mi.device_put(X, MESH, P())
 
 

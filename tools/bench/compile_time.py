@@ -11,7 +11,7 @@ from rich.table import Table
 
 import meshir as mi
 from _models import COLUMNS, DOWN, GRID, ROWS, UP, Array, Workload, X, mlp
-from _rivals import our_program, their_executable
+from _rivals import our_program, their_lowering
 from _timing import sample
 
 # Each call of these makes a new function, which no cache knows.
@@ -42,7 +42,7 @@ def spread(values: Sequence[float]) -> str:
 def compare(chain: Callable[[int], Workload], layers: int, rounds: int) -> list[str]:
     ours, theirs = sample(
         lambda: our_program(chain(layers)).compile(),
-        lambda: their_executable(chain(layers)),
+        lambda: their_lowering(chain(layers)).compile(),
         rounds=rounds,
     )
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]

@@ -4,6 +4,7 @@
 
 #include "lib/Codegen/Schedule/ModuleScheduler.h"
 #include "lib/Codegen/Schedule/Prepare.h"
+#include "lib/Codegen/Schedule/Scheduler.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -21,7 +22,7 @@ FailureOr<Schedule> codegen::makeSchedule(ModuleOp module,
       ->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
                     math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
                     ub::UBDialect>();
-  if (failed(prepare(module)))
+  if (failed(prepare(module, hasOwnSchedule)))
     return failure();
   Schedule schedule;
   ModuleScheduler scheduler(module, target, schedule);

@@ -68,11 +68,12 @@ static void decompose(Operation *op, RewriterBase &rewriter) {
       rewriter.replaceOp(op, *results);
 }
 
-LogicalResult codegen::prepare(ModuleOp module) {
+LogicalResult codegen::prepare(ModuleOp module,
+                               function_ref<bool(Operation *)> keeps) {
   IRRewriter rewriter(module.getContext());
   if (failed(liftBranches(module, rewriter)))
     return failure();
-  expandTensorOps(module, hasOwnSchedule);
+  expandTensorOps(module, keeps);
   module.walk([&](Operation *op) { decompose(op, rewriter); });
   SmallVector<Operation *> affineOps;
   module.walk([&](Operation *op) {

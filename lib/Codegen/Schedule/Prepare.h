@@ -9,8 +9,8 @@
 namespace mlir::mesh::codegen {
 
 /// Rewrites the ops that upstream can express in simpler ones, and erases dead
-/// ops.
-LogicalResult prepare(ModuleOp module);
+/// ops. Of the dialect's tensor ops, it leaves those that `keeps`.
+LogicalResult prepare(ModuleOp module, function_ref<bool(Operation *)> keeps);
 
 /// Reports the first thing in `entry` or a callee that cannot be scheduled.
 LogicalResult checkSupport(Operation *entry, SymbolTableCollection &symbols);

@@ -179,7 +179,7 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
     _check_count("--output", options.output, signature.name, "result", len(signature.results))
     inputs = _find_inputs(options.input, signature, executable._inputs)
     executable._launcher.check_memory()
-    if backend == "threads":
+    if backend != "mpi":
         # Devices whose blocks interleave would each pass over the whole file.
         inputs = [array[whole(array.shape)] for array in inputs]
 

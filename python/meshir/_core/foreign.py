@@ -4,6 +4,7 @@ Such a value can exist only once JAX is imported, so nothing here imports it. Ea
 returns any other value as it is.
 """
 
+import importlib.util
 import sys
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -14,6 +15,11 @@ from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec
 
 _Children = dict[Hashable, object]
+
+
+def require_jax(caller: str) -> None:
+    if importlib.util.find_spec("jax") is None:
+        raise Error(f"{caller} needs JAX; install meshir[jax]")
 
 
 def _jax() -> Any:
@@ -33,7 +39,7 @@ def from_jax_spec(spec: object, mesh: Mesh | None = None) -> Any:
     if (jax := _jax()) is None or not isinstance(spec, jax.NamedSharding | jax.P):
         return spec
     given = spec.spec if isinstance(spec, jax.NamedSharding) else spec
-    dims = [given[i] for i in range(len(given))]
+    dims = given.partitions
     if any(dim is jax.P.UNCONSTRAINED for dim in dims):
         raise Error(f"{given} leaves a dimension open; only constraints within from_jax may")
     if given is not spec and mesh and not _agrees(spec, mesh):

@@ -1,18 +1,29 @@
 """Products that sum over dimensions."""
 
-from meshir._core.types import DType, Shape, widened
+from typing import Literal
+
+from meshir._core.types import FLOAT32, DType, Shape, widened
 from meshir._ir.attributes import Attributes, i64_array
 from meshir._ops.constants import full
 from meshir._ops.context import current_trace
 from meshir._ops.elementwise import cast
 from meshir._ops.structured import emit
 from meshir._ops.tracer import Tracer
+from meshir.mlir import ir
+
+Precision = Literal["default", "high", "highest"]
 
 
 def sum_dtype(dtype: DType, *factors: Tracer) -> DType:
     """The type in which a contraction of type `dtype` is left pending, and so reduced."""
     is_narrow = all(x.itemsize <= 2 for x in factors) and dtype.itemsize == 2
     return dtype if is_narrow and current_trace().narrow_sums else widened(dtype)
+
+
+def precision_attributes(precision: Precision, factor: Tracer) -> Attributes:
+    """Only an accelerator has a cheaper way to multiply float32."""
+    is_relaxed = precision != "highest" and factor.dtype == FLOAT32
+    return {"precision": ir.StringAttr.get(precision)} if is_relaxed else {}
 
 
 def _matmul_attributes(*lists: tuple[int, ...]) -> Attributes:
@@ -27,6 +38,7 @@ def matmul(
     contracting: tuple[Shape, Shape],
     dtype: DType,
     permutation: Shape = (),
+    precision: Precision = "highest",
 ) -> Tracer:
     """Sums over the pairs of `contracting` dimensions, in `sum_dtype(dtype)`, and gives `dtype`.
 
@@ -40,6 +52,7 @@ def matmul(
     if 0 in (lhs.size, rhs.size):
         return full(shape, 0, dtype)
     attributes = current_trace().cached(_matmul_attributes, *batch, *contracting, permutation)
+    attributes = attributes | precision_attributes(precision, lhs)
     wide = sum_dtype(dtype, lhs, rhs)
     operands = [lhs.value, rhs.value, full(shape, 0, wide).value]
     return cast(emit("mesh.matmul", operands, shape, wide, **attributes), dtype)

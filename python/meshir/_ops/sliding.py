@@ -9,7 +9,7 @@ from meshir._ir.attributes import Attributes, i64_array
 from meshir._ir.slide import Slide as Slide
 from meshir._ops.combiners import Reduction, reduction_attribute
 from meshir._ops.constants import full
-from meshir._ops.contraction import sum_dtype
+from meshir._ops.contraction import Precision, precision_attributes, sum_dtype
 from meshir._ops.elementwise import cast
 from meshir._ops.structured import emit
 from meshir._ops.tracer import Tracer
@@ -38,6 +38,7 @@ def convolution(
     slides: Sequence[Slide],
     dtype: DType,
     groups: int = 1,
+    precision: Precision = "highest",
 ) -> Tracer:
     """Correlates, and sums as `matmul` does. Each spatial dimension, of 1 or more, has a slide."""
     batch, _, *sizes = (x.shape[dim] for dim in dims.input)
@@ -48,6 +49,7 @@ def convolution(
         return full(shape, 0, dtype)
     attributes = _slide_attributes(slides) | {"groups": attrs.i64(groups)}
     attributes |= {f"{name}_dims": i64_array(order) for name, order in dims._asdict().items()}
+    attributes |= precision_attributes(precision, x)
     # The op would extend the sign.
     operands = [(cast(y, dtype) if y.dtype.kind == "u" else y).value for y in (x, kernel)]
     wide = sum_dtype(dtype, x, kernel)

@@ -10,6 +10,7 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.files import replacing
+from meshir._core.foreign import require_jax
 from meshir._ir.constants import read_constants
 from meshir._ir.context import clone_module, diagnostics, isolated, new_context
 from meshir._ir.entry import extract_entry, find_entry, has_alternatives
@@ -124,6 +125,17 @@ class Program:
 
         program, entry = self._only(entry)
         return Executable(program.partition().module, entry, backend or self._backend)
+
+    def to_stablehlo(self, entry: str | None = None) -> str:
+        """What each device runs of the function `entry`, as a module of StableHLO."""
+        require_jax("to_stablehlo")
+        from meshir._export.module import export
+        from meshir._runtime.signature import read_signature
+
+        program, entry = self._only(entry)
+        module = program.partition().module
+        signature = read_signature(module, entry)
+        return str(export(module, signature.name, signature.num_devices).module)
 
     @isolated
     def constants(self, entry: str | None = None) -> dict[int, np.ndarray]:

@@ -1,6 +1,7 @@
 """Arrays whose data is held by the devices of a mesh."""
 
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from meshir._runtime.placement import (
     whole,
     within,
 )
+from meshir._runtime.reshard import reshard
 from meshir.mlir._mlir_libs._meshir import Buffers
 
 
@@ -114,6 +116,14 @@ class ShardedArray:
         array = read(self, whole(self.shape))
         return array if dtype is None else array.astype(dtype, copy=False)
 
+    def __jax_array__(self) -> Any:
+        """For `jax.numpy.asarray`. On the jax backend it shares the buffers, if JAX can say how."""
+        devices, even = self._devices, self._placement.evened()
+        if devices.fleet is None or 0 in self.shape:
+            return sys.modules["jax"].numpy.asarray(np.asarray(self))
+        buffers: Any = reshard(self._buffers, self._placement, even, devices)
+        return devices.fleet.expose(buffers, self.mesh, even)
+
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
 
@@ -161,8 +171,7 @@ class ShardedArray:
         return format(np.asarray(self if values is None else values, widened(self.dtype)), spec)
 
     def __reduce__(self) -> tuple[Callable[..., "ShardedArray"], tuple[Any, ...]]:
-        backend = "mpi" if self._devices.world else "threads"
-        return _restore, (self.shards, self.mesh, self.spec, self.shape, backend)
+        return _restore, (self.shards, self.mesh, self.spec, self.shape, self._devices.backend)
 
     def __repr__(self) -> str:
         return f"ShardedArray({format_type(self.shape, self.dtype)}, {self.spec}, {self.mesh})"
@@ -177,7 +186,8 @@ class ShardedArray:
         """The whole array, unless that takes other ranks: it is common that only one prints."""
         if not (any(self._placement.split) or self._placement.partial):
             return self.shards[0]
-        return None if self._devices.world else np.asarray(self)
+        is_spread = self._devices.world or len(self._devices.local) < self._placement.num_devices
+        return None if is_spread else np.asarray(self)
 
     def _view(self, device: int, part: Region) -> np.ndarray:
         buffer = view_buffer(self._buffers, device - self._devices.local.start, self.dtype)
@@ -194,7 +204,8 @@ def wrap(
     buffers: Buffers, placement: Placement, devices: Devices, mesh: Mesh, spec: PartitionSpec
 ) -> ShardedArray:
     array = object.__new__(ShardedArray)
-    array._handle, array._placement, array._devices = buffers, placement, devices
+    array._handle = devices.hold(buffers, placement.dtype)
+    array._placement, array._devices = placement, devices
     array.mesh, array.spec = mesh, spec
     return array
 
@@ -231,6 +242,21 @@ def read(array: ShardedArray, region: Region) -> np.ndarray:
     return _fetch(array, [region] * (world.size if world else 1))
 
 
+def _in_this_process(array: ShardedArray) -> ShardedArray:
+    """A copy with the buffers of all devices, where other JAX processes have some."""
+    placement, fleet = array._placement, array._devices.fleet
+    if fleet is None or not fleet.spans_processes:
+        return array
+    buffers: Any = array._buffers
+    if any(placement.split) or placement.partial:
+        stacked = fleet.collect(buffers)
+        entries = [stacked[device, ...] for device in range(len(stacked))]
+    else:
+        entries = [view_buffer(buffers, 0, array.dtype)] * placement.num_devices
+    devices = Devices(range(placement.num_devices))
+    return wrap(Buffers(entries), placement, devices, array.mesh, array.spec)
+
+
 def _fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
     """This process's entry of `regions`, which has one for each process that holds the array."""
     placement, world = array._placement, array._devices.world
@@ -243,7 +269,7 @@ def _fetch(array: ShardedArray, regions: Sequence[Region]) -> np.ndarray:
                     yield part, get(device, part)
 
     if world is None:
-        return assemble(regions[0], placement, pieces(regions[0], array._view))
+        return assemble(regions[0], placement, pieces(regions[0], _in_this_process(array)._view))
 
     def receive(rank: int, part: Region) -> np.ndarray:
         return world.receive(rank, allocate(extent(part), array.dtype))

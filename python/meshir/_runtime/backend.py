@@ -1,4 +1,4 @@
-"""Where devices live: all in this process, or one in each rank of an MPI job."""
+"""Where devices live: all in this process, one in each rank of an MPI job, or wherever JAX's do."""
 
 import functools
 import hashlib
@@ -8,19 +8,36 @@ import time
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from meshir._core.errors import Error
+from meshir._core.foreign import require_jax
+from meshir._core.types import DType
 
 if TYPE_CHECKING:
     from meshir._runtime.mpi.world import World
+    from meshir._runtime.pjrt.fleet import Fleet
+    from meshir.mlir._mlir_libs._meshir import Buffers
 
-BACKENDS = ("threads", "mpi")
+BACKENDS = ("threads", "mpi", "jax")
 MAX_THREADS = 1024
 
 
 class Devices(NamedTuple):
-    """The linear indices of this process's devices, and under MPI the job that has the rest."""
+    """The linear indices of this process's devices, and the MPI job or the JAX devices of all."""
 
     local: range
     world: "World | None" = None
+    fleet: "Fleet | None" = None
+
+    @property
+    def backend(self) -> str:
+        return "mpi" if self.world else "jax" if self.fleet else "threads"
+
+    def hold(self, buffers: "Buffers", dtype: DType) -> "Buffers":
+        """`buffers` in the memory of these devices, which is the host's except under JAX."""
+        return self.fleet.hold(buffers, dtype) if self.fleet else buffers
+
+    def can_adopt(self, value: object) -> bool:
+        """Whether `value` is a `jax.Array` that need not pass through the host."""
+        return self.fleet is not None and self.fleet.can_adopt(value)
 
 
 def resolve_backend(name: str | None) -> str:
@@ -29,7 +46,7 @@ def resolve_backend(name: str | None) -> str:
     if name is None:
         source, name = "MESHIR_BACKEND", os.environ.get("MESHIR_BACKEND") or "threads"
     if not isinstance(name, str) or name not in BACKENDS:
-        raise Error(f"{source} must be 'threads' or 'mpi', not {name!r}")
+        raise Error(f"{source} must be 'threads', 'mpi' or 'jax', not {name!r}")
     if name == "mpi":
         _end_job_on_uncaught_exception()
     return name
@@ -48,7 +65,14 @@ def start_mpi() -> "World":
 
 def find_devices(backend: str | None, count: int) -> Devices:
     """This process's part of a mesh of `count` devices."""
-    if resolve_backend(backend) == "threads":
+    backend = resolve_backend(backend)
+    if backend == "jax":
+        require_jax("the jax backend")
+        from meshir._runtime.pjrt.fleet import find_fleet
+
+        fleet = find_fleet(count)
+        return Devices(fleet.local, fleet=fleet)
+    if backend == "threads":
         if count > MAX_THREADS:
             raise Error(
                 f"a mesh of {count:,} devices exceeds the limit of {MAX_THREADS:,} on the threads "

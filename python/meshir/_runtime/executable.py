@@ -14,11 +14,11 @@ from meshir._ir.entry import find_entry
 from meshir._runtime.array import ShardedArray, as_numpy, wrap
 from meshir._runtime.backend import find_devices
 from meshir._runtime.blocks import as_buffer, check_stackable, place, view_buffer
-from meshir._runtime.launcher import Launcher
+from meshir._runtime.launcher import make_launcher
 from meshir._runtime.npy import LazyArray
 from meshir._runtime.placement import Placement, count, placement_of, whole
 from meshir._runtime.signature import Port, read_signature
-from meshir._runtime.transfer import move
+from meshir._runtime.transfer import adopt, move
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs._meshir import Buffers
 
@@ -38,7 +38,7 @@ class Executable:
             raise Error("make an Executable with Program.compile")
         self._signature = read_signature(module, entry)
         self._devices = find_devices(backend, self._signature.num_devices)
-        self._launcher = Launcher(module, self._signature, self._devices)
+        self._launcher = make_launcher(module, self._signature, self._devices)
         constants = read_constants(find_entry(module, entry))
         self._constants = [self._place_constant(index, value) for index, value in constants]
 
@@ -88,9 +88,11 @@ class Executable:
     def _place_constant(self, index: int, value: np.ndarray) -> Buffers:
         port, local = self._signature.arguments[index], self._devices.local
         if port.placement is None:
-            return Buffers([as_buffer(value, port.dtype)] * len(local))
-        # A view would keep the whole constant alive.
-        return place(value.__getitem__, port.placement, local, copy=True)
+            buffers = Buffers([as_buffer(value, port.dtype)] * len(local))
+        else:
+            # A view would keep the whole constant alive.
+            buffers = place(value.__getitem__, port.placement, local, copy=True)
+        return self._devices.hold(buffers, port.dtype)
 
     def _check_count(self, args: Sequence[object]) -> None:
         expected = len(self._signature.arguments) - len(self._constants)
@@ -104,7 +106,8 @@ class Executable:
         """`value` as an array of the type of argument `index`, in either byte order."""
         dtype = self._signature.arguments[index].dtype
         what = f"argument {index} of @{self._signature.name}"
-        array = value if isinstance(value, ShardedArray | LazyArray) else as_numpy(value, what)
+        is_array = isinstance(value, ShardedArray | LazyArray) or self._devices.can_adopt(value)
+        array = value if is_array else as_numpy(value, what)
         if type(value) in (bool, int, float, list, tuple):
             array = _adopt(np.asarray(array), dtype)
         check_type(what, array, shape, dtype)
@@ -127,6 +130,8 @@ class Executable:
         placement = placement._replace(shape=array.shape)
         if isinstance(array, ShardedArray):
             return move(array, placement, self._devices)
+        if self._devices.can_adopt(array):
+            return adopt(array, self._signature.arguments[index].mesh, placement, self._devices)
         return place(array.__getitem__, placement, self._devices.local)
 
     def _wrap(self, port: Port, buffers: Buffers) -> ShardedArray:
@@ -150,7 +155,7 @@ class Executable:
     def _unstack(self, index: int, value: object) -> Buffers:
         port, local = self._signature.arguments[index], self._devices.local
         array = self._convert(index, value, (self._signature.num_devices, *port.local_shape))
-        if isinstance(array, ShardedArray):
+        if not isinstance(array, LazyArray):
             array = np.asarray(array)
         entries = array[slice(local.start, local.stop), *whole(array.shape[1:])]
         return Buffers([as_buffer(entries[i, ...], port.dtype) for i in range(len(local))])

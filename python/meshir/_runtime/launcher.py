@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from typing import Protocol
 
 from meshir._core.errors import DeadlockError, OutOfMemoryError, ProgramError
 from meshir._core.types import format_type
@@ -16,7 +17,20 @@ from meshir.mlir._mlir_libs import _meshir
 from meshir.mlir._mlir_libs._meshir import Buffers, Kernel
 
 
-class Launcher:
+class Launcher(Protocol):
+    def check_memory(self) -> None: ...
+    def run(self, arguments: list[Buffers], donated: Sequence[int] = ()) -> list[Buffers]: ...
+
+
+def make_launcher(module: ir.Module, signature: Signature, devices: Devices) -> Launcher:
+    if devices.fleet is None:
+        return _NativeLauncher(module, signature, devices)
+    from meshir._runtime.pjrt.launcher import PjrtLauncher
+
+    return PjrtLauncher(module, signature, devices.fleet)
+
+
+class _NativeLauncher:
     @isolated
     def __init__(self, module: ir.Module, signature: Signature, devices: Devices) -> None:
         self._name = name = signature.name

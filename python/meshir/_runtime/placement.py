@@ -62,6 +62,17 @@ def axes_of(mesh_shape: Sequence[int], numbers: Sequence[int]) -> Axes:
     return tuple(axes)
 
 
+def numbers_of(axes: Axes, mesh_shape: Sequence[int]) -> tuple[int, ...]:
+    """The opposite of `axes_of`, on a mesh of whose axes these are made."""
+    strides = [math.prod(mesh_shape[axis + 1 :]) for axis in range(len(mesh_shape))]
+    return tuple(
+        number
+        for size, stride in axes
+        for number, own in enumerate(strides)
+        if stride <= own < size * stride
+    )
+
+
 def count(axes: Axes) -> int:
     return math.prod(size for size, _ in axes)
 
@@ -90,6 +101,12 @@ class Placement(NamedTuple):
         return tuple(
             n and -(-n // count(axes)) for n, axes in zip(self.shape, self.split, strict=True)
         )
+
+    def evened(self) -> "Placement":
+        """The nearest placement that has no padding and no pending reduction."""
+        pairs = zip(self.shape, self.split, strict=True)
+        split = tuple(() if size % count(axes) else axes for size, axes in pairs)
+        return Placement(self.shape, self.dtype, self.num_devices, split)
 
     def region(self, device: int) -> Region:
         """The elements of `device`, which come first in its buffer."""

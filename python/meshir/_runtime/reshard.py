@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 
 from meshir._core.mesh import Layout, Mesh
 from meshir._ir import attributes as attrs
@@ -10,14 +9,16 @@ from meshir._ir.context import isolated, new_context
 from meshir._ir.emitter import Emitter
 from meshir._ir.passes import partition
 from meshir._runtime.backend import Devices
-from meshir._runtime.launcher import Launcher
-from meshir._runtime.placement import Axes, Placement
+from meshir._runtime.launcher import Launcher, make_launcher
+from meshir._runtime.placement import Placement, numbers_of
 from meshir._runtime.signature import read_signature
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs._meshir import Buffers
 
 
 def reshard(buffers: Buffers, source: Placement, target: Placement, devices: Devices) -> Buffers:
+    if source == target:
+        return buffers
     for launcher in _compile_route(source, target, devices):
         launcher.check_memory()
         (buffers,) = launcher.run([buffers])
@@ -54,17 +55,8 @@ def _spread(placement: Placement) -> Placement:
 
 
 def _port(placement: Placement, mesh: Mesh) -> ir.Attribute:
-    strides = [math.prod(mesh.shape[axis + 1 :]) for axis in range(mesh.rank)]
-
-    def numbers(axes: Axes) -> tuple[int, ...]:
-        return tuple(
-            number
-            for size, stride in axes
-            for number, own in enumerate(strides)
-            if stride <= own < size * stride
-        )
-
-    layout = Layout(tuple(map(numbers, placement.split)), numbers(placement.partial))
+    *split, partial = (numbers_of(x, mesh.shape) for x in (*placement.split, placement.partial))
+    layout = Layout(tuple(split), partial)
     return attrs.port(placement.dtype, attrs.sharding(layout, placement.kind))
 
 
@@ -80,4 +72,4 @@ def _compile(source: Placement, target: Placement, devices: Devices) -> Launcher
         arguments = emitter.add_arguments([type], [_port(source, mesh)])
         emitter.finish("reshard", arguments, [_port(target, mesh)])
     partition(emitter.module)
-    return Launcher(emitter.module, read_signature(emitter.module, None), devices)
+    return make_launcher(emitter.module, read_signature(emitter.module, None), devices)

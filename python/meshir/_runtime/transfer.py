@@ -57,14 +57,23 @@ def _stacked_shape(x: Any) -> tuple[int, ...] | None:
 
 
 def _put(x: object, mesh: Mesh, spec: PartitionSpec, devices: Devices) -> ShardedArray:
-    source = x if isinstance(x, ShardedArray) else as_numpy(x, "x")
+    source: Any = x if isinstance(x, ShardedArray) or devices.can_adopt(x) else as_numpy(x, "x")
     spec = from_jax_spec(spec, mesh)
     placement = placement_for(ShapedArray(source.shape, source.dtype), mesh, spec)
     if isinstance(source, ShardedArray):
         buffers = move(source, placement, devices)
+    elif devices.can_adopt(source):
+        buffers = adopt(source, mesh, placement, devices).share()
     else:
         buffers = place(source.__getitem__, placement, devices.local, copy=True)
     return wrap(buffers, placement, devices, mesh, spec)
+
+
+def adopt(array: Any, mesh: Mesh, placement: Placement, devices: Devices) -> Buffers:
+    """`move` for a `jax.Array`. JAX moves it as far as it can, which is to an even layout."""
+    assert devices.fleet is not None
+    even = placement.evened()
+    return reshard(devices.fleet.adopt(array, mesh, even), even, placement, devices)
 
 
 def move(array: ShardedArray, placement: Placement, devices: Devices) -> Buffers:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from meshir._core.errors import Error
-from meshir._frontends.stablehlo import require_jax
+from meshir._core.foreign import require_jax
 
 
 def from_jax(fn: Callable[..., object]) -> Callable[..., Any]:

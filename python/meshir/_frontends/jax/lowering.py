@@ -22,7 +22,12 @@ _Result = TypeVar("_Result")
 
 def _settings() -> tuple[object, ...]:
     """Those of JAX's options that change what a function computes."""
-    names = ("enable_x64", "default_prng_impl", "threefry_partitionable")
+    names = (
+        "enable_x64",
+        "default_prng_impl",
+        "threefry_partitionable",
+        "default_matmul_precision",
+    )
     return tuple(getattr(jax.config, f"jax_{name}") for name in names)
 
 
@@ -76,7 +81,9 @@ def _trace(function: Callable[..., Any], arrays: list[Any], name: str) -> Any:
         return [x if (data := key_data(x)) is None else data for x in results]
 
     def lower() -> Any:
-        traced = jax.jit(lambda *xs: on_integers(*xs), keep_unused=True).trace(*types)
+        # Otherwise a product that asks for no precision would look like one that asks for little.
+        with jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest"):
+            traced = jax.jit(lambda *xs: on_integers(*xs), keep_unused=True).trace(*types)
         return traced.lower(lowering_platforms=("cpu",)).compiler_ir("stablehlo")
 
     types = list(map(_type_of, inputs))

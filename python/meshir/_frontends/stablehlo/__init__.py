@@ -4,20 +4,15 @@
 the symbolic values of `tensor`, with a file of rules for each family of ops.
 """
 
-import importlib.util
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from meshir._core.errors import Error
+from meshir._core.foreign import require_jax
 
 if TYPE_CHECKING:
     from meshir._frontends.stablehlo.function import ImportedFunction
-
-
-def require_jax(caller: str) -> None:
-    if importlib.util.find_spec("jax") is None:
-        raise Error(f"{caller} needs JAX; install meshir[jax]")
 
 
 def _read(source: object) -> tuple[bytes, str]:

@@ -1,20 +1,23 @@
 """Products that sum over dimensions."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
 
-from meshir._core.types import BOOL, DType, is_float
+from meshir._core.types import BOOL, DType, Shape, is_float
 from meshir._frontends.stablehlo.elementwise import convert
 from meshir._frontends.stablehlo.interpreter import Interpreter, rule
 from meshir._frontends.stablehlo.syntax import Op
 from meshir._frontends.stablehlo.tensor import Tensor
 from meshir._frontends.stablehlo.windows import read_slides
-from meshir._ops.contraction import matmul
+from meshir._ops.contraction import Precision, matmul
 from meshir._ops.shapes import reverse
 from meshir._ops.sliding import ConvolutionDims, Slide, convolution
 from meshir._ops.tracer import Tracer
+
+_Pairs = tuple[Shape, Shape]
 
 
 def _contract(
@@ -32,18 +35,38 @@ def _contract(
     return convert(Tensor(product(factor(lhs), factor(rhs), wide)), dtype)
 
 
+def _precision(op: Op) -> Precision:
+    """The least that serves what `op` asks for. If it asks for nothing, all of float32."""
+    if algorithm := op.get("algorithm"):
+        operands = set(re.findall(r"precision_type = (\w+)", algorithm))
+        passes = int(re.findall(r"operations = (\d+)", algorithm)[0])
+        if operands == {"bf16"} and passes <= 3:
+            return "default" if passes == 1 else "high"
+        return "high" if operands == {"tf32"} and passes == 1 else "highest"
+    asked = set(re.findall(r"precision (\w+)", op.get("precision_config", "")))
+    if not asked or "HIGHEST" in asked:
+        return "highest"
+    return "high" if "HIGH" in asked else "default"
+
+
+def _matmul(op: Op, lhs: Tensor, rhs: Tensor, batch: _Pairs, summed: _Pairs) -> Tensor:
+    def product(a: Tracer, b: Tracer, dtype: DType) -> Tracer:
+        return matmul(a, b, batch, summed, dtype, precision=_precision(op))
+
+    return _contract(product, lhs, rhs, op.dtype)
+
+
 @rule("dot_general")
 def _dot_general(run: Interpreter, op: Op, lhs: Tensor, rhs: Tensor) -> Tensor:
     dims = op["dot_dimension_numbers"]
     batch = dims.lhs_batching_dimensions, dims.rhs_batching_dimensions
     summed = dims.lhs_contracting_dimensions, dims.rhs_contracting_dimensions
-    return _contract(lambda a, b, dtype: matmul(a, b, batch, summed, dtype), lhs, rhs, op.dtype)
+    return _matmul(op, lhs, rhs, batch, summed)
 
 
 @rule("dot")
 def _dot(run: Interpreter, op: Op, lhs: Tensor, rhs: Tensor) -> Tensor:
-    summed = (lhs.ndim - 1,), (0,)
-    return _contract(lambda a, b, dtype: matmul(a, b, ((), ()), summed, dtype), lhs, rhs, op.dtype)
+    return _matmul(op, lhs, rhs, ((), ()), ((lhs.ndim - 1,), (0,)))
 
 
 @rule("einsum", "unary_einsum")
@@ -95,6 +118,6 @@ def _convolution(run: Interpreter, op: Op, x: Tensor, kernel: Tensor) -> Tensor:
     groups = batch_groups * op["feature_group_count"]
 
     def product(a: Tracer, b: Tracer, dtype: DType) -> Tracer:
-        return convolution(a, b, dims, slides, dtype, groups)
+        return convolution(a, b, dims, slides, dtype, groups, _precision(op))
 
     return _contract(product, x, kernel, op.dtype).reshape(op.shape)

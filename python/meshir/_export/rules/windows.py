@@ -1,0 +1,132 @@
+"""The dialect's ops that slide a window. A scan is one too, as XLA expects it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jax.extend.mlir.dialects import stablehlo
+
+from meshir._core.types import INT64, Shape
+from meshir._export import reader
+from meshir._export.hlo import reductions
+from meshir._export.hlo.shapes import pad, replaced
+from meshir._export.hlo.values import Value, convert, create, define, emit, full, spread
+from meshir._export.translator import Translator, rule
+from meshir.mlir import ir
+
+
+class _Slides(NamedTuple):
+    """A list with an entry for each dimension that the window slides along."""
+
+    strides: Any
+    low: Any
+    high: Any
+    input_dilations: Any
+    window_dilations: Any
+
+    @property
+    def padding(self) -> np.ndarray:
+        return np.array([self.low, self.high], INT64).T
+
+
+def _read_slides(op: ir.Operation, rank: int) -> _Slides:
+    defaults = zip(_Slides._fields, (1, 0, 0, 1, 1), strict=True)
+    return _Slides(*[reader.integers(op, name) or [default] * rank for name, default in defaults])
+
+
+@rule("mesh.convolution")
+def _convolution(_: Translator, op: ir.Operation, x: Value, kernel: Value) -> Value:
+    shape, dtype = reader.result_shape(op), reader.result_dtype(op)
+    if 0 in shape + x.shape + kernel.shape:
+        return full(shape, 0, dtype)
+    x_dims, kernel_dims, result_dims = (
+        reader.integers(op, f"{name}_dims") for name in ("input", "kernel", "result")
+    )
+    numbers = stablehlo.ConvDimensionNumbers.get(
+        *(x_dims[0], x_dims[1], x_dims[2:]),
+        *(kernel_dims[1], kernel_dims[0], kernel_dims[2:]),
+        *(result_dims[0], result_dims[1], result_dims[2:]),
+    )
+    slides = _read_slides(op, len(shape) - 2)
+    x, kernel, total = reductions.factors_for(x, kernel, dtype)
+    result = emit(
+        "convolution",
+        [x, kernel],
+        shape,
+        total,
+        dimension_numbers=numbers,
+        window_strides=slides.strides,
+        padding=slides.padding,
+        lhs_dilation=slides.input_dilations,
+        rhs_dilation=slides.window_dilations,
+        feature_group_count=reader.integer(op, "groups", 1),
+        batch_group_count=1,
+        precision_config=reductions.precision_config(x, reader.precision(op)),
+    )
+    return convert(result, dtype)
+
+
+def _reduce_windows(
+    op: ir.Operation, x: Value, window: Shape, slides: _Slides, shape: Shape
+) -> Value:
+    kind, operand = reductions.operand_for(reader.reduction_kind(op) or "sum", x)
+    identity = reductions.identity(kind, operand.dtype)
+    if 0 in shape + x.shape:
+        return spread(reductions.result_as(identity, x.dtype), dict(enumerate(shape)))
+    created, (result,) = create(
+        "reduce_window",
+        [operand, identity],
+        [(shape, operand.dtype)],
+        1,
+        window_dimensions=window,
+        window_strides=slides.strides,
+        base_dilations=slides.input_dilations,
+        window_dilations=slides.window_dilations,
+        padding=slides.padding,
+    )
+    reductions.define_combiner(created, kind, operand.dtype)
+    return reductions.result_as(result, x.dtype)
+
+
+@rule("mesh.reduce_window")
+def _reduce_window(_: Translator, op: ir.Operation, x: Value) -> Value:
+    if not x.shape:
+        return x
+    window, slides = tuple(reader.integers(op, "window")), _read_slides(op, len(x.shape))
+    return _reduce_windows(op, x, window, slides, reader.result_shape(op))
+
+
+@rule("mesh.scan")
+def _scan(_: Translator, op: ir.Operation, x: Value) -> Value:
+    dim, ones, zeros = reader.integer(op, "dim"), [1] * len(x.shape), [0] * len(x.shape)
+    margin = replaced(zeros, dim, x.shape[dim] - 1)
+    low, high = (zeros, margin) if "reverse" in op.attributes else (margin, zeros)
+    window = replaced(ones, dim, x.shape[dim])
+    return _reduce_windows(op, x, window, _Slides(ones, low, high, ones, ones), x.shape)
+
+
+@rule("mesh.window_gradient")
+def _window_gradient(_: Translator, op: ir.Operation, x: Value, gradient: Value) -> Value:
+    if 0 in x.shape + gradient.shape:
+        return full(x.shape, 0, x.dtype)
+    if not x.shape:
+        return gradient
+    extreme, slides = reader.reduction_kind(op) or "max", _read_slides(op, len(x.shape))
+    kind, operand = reductions.operand_for(extreme, x)
+    adding, terms = reductions.operand_for("sum", gradient)
+    # StableHLO's own padding never wins, but ours may.
+    padded = pad(operand, reductions.identity(kind, operand.dtype), slides.low, slides.high)
+    zero = full((), 0, terms.dtype)
+    created, (result,) = create(
+        "select_and_scatter",
+        [padded, terms, zero],
+        [(padded.shape, terms.dtype)],
+        2,
+        window_dimensions=reader.integers(op, "window"),
+        window_strides=slides.strides,
+    )
+    define(
+        created.regions[0], [terms.dtype] * 2, Value.__ge__ if extreme == "max" else Value.__le__
+    )
+    reductions.define_combiner(created, adding, terms.dtype, region=1)
+    result = pad(result, zero, [-n for n in slides.low], [-n for n in slides.high])
+    return convert(result, x.dtype)

@@ -1,0 +1,1 @@
+"""The jax backend: XLA compiles the exported StableHLO, and PJRT runs it. It imports JAX."""

@@ -1,0 +1,135 @@
+"""Has XLA compile a per-device function, and runs it.
+
+The exported module is the lowering of a primitive, which `shard_map` calls with every device
+manual. So XLA's own partitioner has nothing to do.
+"""
+
+import collections
+import dataclasses
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+from jax.extend.core import Primitive
+from jax.extend.mlir import ir as jax_ir
+from jax.interpreters import mlir
+
+from meshir._core.errors import ProgramError
+from meshir._core.types import DType, Shape
+from meshir._export.module import export
+from meshir._export.translator import Check
+from meshir._runtime.pjrt.fleet import AXIS, DeviceBuffers, Fleet, block_shape, using_jax
+from meshir._runtime.signature import Signature
+from meshir.mlir import ir
+from meshir.mlir._mlir_libs._meshir import Buffers
+
+# Devices must be given programs in one order, or their collectives would wait for each other.
+_LAUNCHING = threading.Lock()
+# XLA would otherwise drop a rounding to a narrow float that the program asks for.
+_OPTIONS = {"xla_allow_excess_precision": False}
+
+
+@dataclasses.dataclass(eq=False)
+class _Function:
+    bytecode: bytes = dataclasses.field(repr=False)
+    result_types: list[tuple[Shape, DType]]
+
+
+def _result_types(*arguments: object, function: _Function) -> list[Any]:
+    return [jax.core.ShapedArray(*type) for type in function.result_types]
+
+
+def _lower(context: Any, *arguments: jax_ir.Value, function: _Function) -> Sequence[jax_ir.Value]:
+    outer = context.module_context
+    module = jax_ir.Module.parse(function.bytecode)
+    name = mlir.merge_mlir_modules(outer.module, "per_device", module, outer.symbol_table)
+    types = [
+        jax_ir.RankedTensorType.get(s, mlir.dtype_to_ir_type(t)) for s, t in function.result_types
+    ]
+    callee = {"callee": jax_ir.FlatSymbolRefAttr.get(name)}
+    return list(jax_ir.Operation.create("func.call", types, list(arguments), callee).results)
+
+
+_CALL = Primitive("meshir")
+_CALL.multiple_results = True
+_CALL.def_abstract_eval(_result_types)
+mlir.register_lowering(_CALL, _lower)
+
+
+class Compiled(NamedTuple):
+    # What `jax.jit(...).lower(...).compile()` gives.
+    executable: Any
+    result_shapes: list[Shape]
+    checks: list[Check]
+
+
+def compile_for(
+    fleet: Fleet, module: ir.Module, signature: Signature, shapes: Sequence[Shape]
+) -> Compiled:
+    """`shapes` are those of a device's arguments. The devices need only be described."""
+    exported = export(module, signature.name, signature.num_devices, shapes)
+    function = _Function(mlir.module_to_bytecode(exported.module), exported.result_types)
+
+    def per_device(*blocks: Any) -> list[Any]:
+        arguments = [x.reshape(shape) for x, shape in zip(blocks, shapes, strict=True)]
+        return [x.reshape(block_shape(x.shape)) for x in _CALL.bind(*arguments, function=function)]
+
+    per_device.__name__ = signature.name
+    specs = {"in_specs": jax.P(AXIS), "out_specs": jax.P(AXIS)}
+    mapped = jax.shard_map(per_device, mesh=fleet.mesh, check_vma=False, **specs)
+    jitted = jax.jit(mapped, out_shardings=fleet.sharding, donate_argnums=signature.donated)
+    with using_jax(f"XLA cannot compile @{signature.name}"), jax.set_mesh(fleet.mesh):
+        types = [
+            jax.ShapeDtypeStruct(fleet.joined_shape(shape), port.dtype, sharding=fleet.sharding)
+            for shape, port in zip(shapes, signature.arguments, strict=True)
+        ]
+        executable = jitted.lower(*types).compile(_OPTIONS)
+    return Compiled(executable, [shape for shape, _ in exported.result_types], exported.checks)
+
+
+class PjrtLauncher:
+    """A function with dynamic sizes is compiled for each list of shapes that it is called with."""
+
+    def __init__(self, module: ir.Module, signature: Signature, fleet: Fleet) -> None:
+        self._module, self._signature, self._fleet = module, signature, fleet
+        self._by_shapes: dict[tuple[Shape, ...], Compiled] = {}
+        self._compiling = threading.Lock()
+        shapes = tuple(port.local_shape for port in signature.arguments)
+        if not any(None in shape for shape in shapes):
+            self.compiled(shapes)
+
+    def compiled(self, shapes: tuple[Shape, ...]) -> Compiled:
+        with self._compiling:
+            if shapes not in self._by_shapes:
+                self._by_shapes[shapes] = compile_for(
+                    self._fleet, self._module, self._signature, shapes
+                )
+            return self._by_shapes[shapes]
+
+    def check_memory(self) -> None:
+        """XLA allocates all that a run needs before it starts."""
+
+    def run(self, arguments: list[Buffers], donated: Sequence[int] = ()) -> list[Buffers]:
+        """Returns when the run has ended. Memory that is shared is not donated."""
+        fleet, ports = self._fleet, self._signature.arguments
+        held = [fleet.hold(x, port.dtype) for x, port in zip(arguments, ports, strict=True)]
+        executable, shapes, checks = self.compiled(tuple(tuple(x.shape(0)) for x in held))
+        arrays = [x.array for x in held]
+        uses = collections.Counter(id(x.owner) for x in held if donated)
+        with using_jax(f"@{self._signature.name} failed"):
+            with _LAUNCHING:
+                for number in donated:
+                    if held[number].is_shared or uses[id(held[number].owner)] > 1:
+                        arrays[number] = jax.device_put(arrays[number], may_alias=False)
+                outputs = executable(*arrays)
+            for output in outputs:
+                output.block_until_ready()
+        results = [DeviceBuffers(fleet, *each) for each in zip(outputs, shapes, strict=True)]
+        if checks:
+            with _LAUNCHING:
+                failures = [row for row in fleet.collect(results.pop()).tolist() if row[0]]
+            if failures:
+                number, culprit = min(failures)
+                raise ProgramError(checks[number - 1].describe(culprit))
+        return list(results)

@@ -1,0 +1,140 @@
+"""The exported StableHLO: what it holds, what XLA makes of it, and what is refused."""
+
+import re
+
+import numpy as np
+import pytest
+
+import meshir as mi
+from _models import WORKLOADS
+from _xla import traffic
+from meshir import Mesh, P
+from meshir._cli.translate import main
+
+jax = pytest.importorskip("jax")
+
+MESH = Mesh((2, 3), ("data", "model"))
+X, W = np.ones((5, 6), np.float32), np.ones((6, 4), np.float32)
+
+
+def product():
+    specs = {"in_specs": (P("data", "model"), P("model")), "out_specs": P("data")}
+    return mi.jit(lambda x, w: np.arctan(x @ w), mesh=MESH, **specs).trace(X, W)
+
+
+def op_names(text):
+    from jax.extend.mlir import ir
+    from jax.interpreters.mlir import make_ir_context
+
+    with make_ir_context():
+        generic = ir.Module.parse(text).operation.get_asm(print_generic_op_form=True)
+    return re.findall(r'"(\w+\.\w+)"\(', generic)
+
+
+def test_the_module_is_plain_and_says_how_it_is_called():
+    text = product().to_stablehlo()
+    assert {name.partition(".")[0] for name in op_names(text)} == {"builtin", "func", "stablehlo"}
+    assert "mhlo.num_partitions = 6" in text and "meshir.checks" not in text
+    assert (
+        "%arg0: tensor<3x2xf32> {meshir.global_type = tensor<5x6xf32>, meshir.sharding = "
+        '{axis_names = ["data", "model"], mesh_shape = array<i64: 2, 3>, '
+        "split_axes = [array<i64: 0>, array<i64: 1>]}}"
+    ) in text
+    assert "replica_groups = dense<[[0, 1, 2], [3, 4, 5]]>" in text
+
+
+def test_tensor_ops_keep_their_meaning():
+    def function(x, ids):
+        y = x.copy()
+        np.add.at(y, ids, x[ids])
+        return y, np.sort(x, 1), np.cumsum(x, 1), x.argmax(1)
+
+    text = (
+        mi.jit(function, mesh=MESH, in_specs=(P("data"), P())).trace(X, np.arange(3)).to_stablehlo()
+    )
+    names = {name.removeprefix("stablehlo.") for name in op_names(text)}
+    assert {"gather", "scatter", "sort", "reduce_window", "partition_id"} <= names
+    assert "while" not in names and "meshir.checks" in text
+
+
+def test_indices_that_cannot_be_out_of_bounds_are_not_checked():
+    def function(x, at):
+        total, rows = mi.scan(lambda total, row: (total + row, total), x[0], x)
+        return total, rows, mi.dynamic_slice(x, [at, 0], [2, 6]), np.roll(x, 1, 0), x[1:]
+
+    for spec in (P(), P(("data", "model")), P("model", "data")):
+        program = mi.jit(function, mesh=MESH, in_specs=(spec, P())).trace(X, np.int32(1))
+        assert "meshir.checks" not in program.to_stablehlo()
+
+
+@pytest.mark.parametrize(
+    ("asked", "exported"),
+    [(None, "HIGHEST"), ("default", "DEFAULT"), ("high", "HIGH"), ("BF16_BF16_F32_X3", "HIGH")],
+)
+def test_products_have_full_precision_unless_less_is_asked(asked, exported):
+    dot = mi.from_jax(lambda x, w: jax.numpy.dot(x, w, precision=asked))
+    text = mi.jit(dot, mesh=MESH, in_specs=(P("data", "model"), P())).trace(X, W).to_stablehlo()
+    assert re.findall(r"precision = \[(\w+)", text) == [exported]
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "MLP"])
+def test_xla_moves_no_more_than_the_report_says(name):
+    from _rivals import our_executable, our_program
+
+    program = our_program(WORKLOADS[name])
+    assert 0 < traffic(our_executable(program)) <= program.report().bytes_per_device
+
+
+T = "tensor<2xf32>"
+
+
+@pytest.mark.parametrize(
+    ("op", "message"),
+    [
+        (f"mesh.send %x on @m mesh_axes = [0] destination = [0] : ({T}) -> {T}", "'mesh.send'"),
+        (f"mesh.all_reduce %x on @m mesh_axes = [0] reduction = <generic> : {T} -> {T}", "generic"),
+        (f"func.call @main(%x, %n) : ({T}, index) -> {T}", "recursive function @main"),
+        (
+            "tensor.empty(%n) : tensor<?xf32> %z = tensor.cast %y : tensor<?xf32> to " + T,
+            "known only at run time",
+        ),
+    ],
+)
+def test_refusals_name_the_line(op, message):
+    program = mi.Program.parse(f"""mesh.cluster @m(shape = 2)
+        func.func @main(%x: {T}, %n: index) -> {T} attributes {{mesh.per_device = @m}} {{
+          %y = {op}
+          return {"%z" if "%z" in op else "%y"} : {T}
+        }}""")
+    with pytest.raises(mi.ProgramError, match=rf"<text>:3:\d+: error: .*{message}"):
+        program.to_stablehlo()
+
+
+def test_a_dynamic_argument_must_be_bound():
+    program = mi.Program.parse("func.func @f(%x: tensor<?xf32>) { return }")
+    with pytest.raises(mi.ProgramError, match="--mesh-bind-shape='argument=0"):
+        program.to_stablehlo()
+
+
+def test_a_mesh_past_the_limit():
+    with pytest.raises(mi.Error, match="exceeds the limit of 65,536"):
+        mi.jit(np.sum, mesh=Mesh(2**17)).trace(X).to_stablehlo()
+
+
+def test_an_external_function_is_a_custom_call():
+    program = mi.Program.parse(f"""func.func private @mine({T}) -> {T}
+        func.func @main(%x: {T}) -> {T} {{
+          %y = call @mine(%x) : ({T}) -> {T}
+          return %y : {T}
+        }}""")
+    assert "stablehlo.custom_call @mine(%arg0)" in program.to_stablehlo()
+
+
+def test_mesh_translate(tmp_path, capsys):
+    source, target = str(tmp_path / "global.mlirbc"), tmp_path / "local.mlir"
+    product().save(source)
+    assert main([source, "--export-stablehlo", "-o", str(target)]) == 0
+    assert target.read_text() == product().to_stablehlo()
+    assert main([source, "--export-stablehlo", "--entry", "other", "-o", str(target)]) == 1
+    assert "defines no function 'other'" in capsys.readouterr().err
+    assert target.read_text() == product().to_stablehlo()
