@@ -3,9 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from collective_cases import DTYPES, per_device
 
 import meshir as mi
+from collective_cases import DTYPES, per_device
 
 FLOAT8 = {"f8E4M3FN": ml_dtypes.float8_e4m3fn, "f8E5M2": ml_dtypes.float8_e5m2}
 TYPES = DTYPES | FLOAT8

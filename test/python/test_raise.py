@@ -92,10 +92,10 @@ FUNCTIONS = {
     "no_roll": (lambda u, v: np.concatenate([u[4:], u[1:5]]), "tensor.concat"),
     "range": (lambda u, v: u[np.arange(2, 12, 3)], "extract_slice"),
     "negative_range": (lambda u, v: u[np.arange(-9, -2)[:, None], np.arange(4)], "extract_slice"),
-    "almost_a_range": (lambda u, v: u[np.array([0, 1, 2, 4, 4])], "tensor.extract "),
-    "across_zero": (lambda u, v: u[np.arange(-3, 10)], "tensor.extract "),
-    "diagonal": (lambda u, v: u[np.arange(11), np.arange(11)], "tensor.extract "),
-    "own_row": (lambda u, v: u[np.arange(13)[:, None], v.astype(np.int32)], "linalg.index 0"),
+    "almost_a_range": (lambda u, v: u[np.array([0, 1, 2, 4, 4])], "mesh.lookup"),
+    "across_zero": (lambda u, v: u[np.arange(-3, 10)], "mesh.lookup"),
+    "diagonal": (lambda u, v: u[np.arange(11), np.arange(11)], "follows = [0, -1]"),
+    "own_row": (lambda u, v: u[np.arange(13)[:, None], v.astype(np.int32)], "follows = [0, -1]"),
     "folded_attention": (folded_attention, "tensor<2x3x13x1xf32>"),
     "folded_twice": (folded_twice, "tensor<3x4x2x5xf32>"),
 }
@@ -137,7 +137,7 @@ def check_raised(body, args, results, word, split=0):
             assert_same_bits(*pair)
 
 
-# The op, its padded input, kernel and result, its stride and dilation, and its first spatial dimension.
+# The op; its padded input, kernel and result; its stride and dilation; its first spatial dimension.
 WINDOWS = [
     ("conv_1d", (12,), (3,), (10,), None, 0),
     ("conv_2d", (12, 7), (3, 2), (9, 6), None, 0),

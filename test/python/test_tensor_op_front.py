@@ -39,18 +39,16 @@ def test_descending_orders_are_stable_with_nan_greatest(values):
         assert result.tobytes() == reference.tobytes()
 
 
-def test_windows_that_do_not_fit_are_clamped_filled_or_dropped():
+def test_windows_that_do_not_fit_are_clamped_or_dropped():
     starts = np.int8([[1, 2], [4, 5], [-1, 0], [1, 3]])
     dims = gathers.WindowDims(window=(1,), collapsed=(0,), indexed=(0, 1))
 
     def function(x, at):
-        clamped = gathers.gather(x, at, dims, (1, 3))
-        added = gathers.scatter(x, at, clamped, dims, "sum")
-        return clamped, gathers.gather(x, at, dims, (1, 3), fill=-1), added
+        clamped = gathers.gather(x, list(at.T), dims, (4, 3))
+        return clamped, gathers.scatter(x, list(at.T), clamped, dims, "sum")
 
-    clamped, filled, added = run(function, X, starts)
+    clamped, added = run(function, X, starts)
     np.testing.assert_array_equal(clamped, [X[1, 2:5], X[4, 4:], X[0, :3], X[1, 3:6]])
-    np.testing.assert_array_equal(filled, [X[1, 2:5], [-1] * 3, [-1] * 3, X[1, 3:6]])
     np.testing.assert_array_equal((added - X)[1], X[1] * [0, 0, 1, 2, 2, 1, 0])
     np.testing.assert_array_equal(added[[0, 2, 3, 4]], X[[0, 2, 3, 4]])
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-import tensor_op_cases as cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import meshir as mi
+import tensor_op_cases as cases
 
 
 def run(case, passes=None):

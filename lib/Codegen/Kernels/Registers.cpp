@@ -127,7 +127,7 @@ Value codegen::convert(CodeBuilder &code, Value value, Type from, Type to,
     if (!isa<FloatType>(from))
       value = isUnsigned ? castTo<arith::UIToFPOp>(code, value, type)
                          : castTo<arith::SIToFPOp>(code, value, type);
-    else if (from.isF64() && to.isF16())
+    else if (from.isF64() && (to.isF16() || isFloat8(to)))
       value = truncateToOdd(code, value);
     else
       value = widens ? castTo<arith::ExtFOp>(code, value, type)
