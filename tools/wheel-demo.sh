@@ -19,3 +19,14 @@ venv/bin/mesh-run "$examples/mlp.mlir" --check
 venv/bin/mesh-opt "$examples/mlp.mlir" --mesh-spmd --emit-bytecode -o local.mlirbc
 venv/bin/mesh-run local.mlirbc
 venv/bin/mesh-lsp-server --version
+venv/bin/mesh-translate --help >/dev/null
+
+# Reading StableHLO needs an extra, which nothing above may need.
+venv/bin/pip install --quiet --disable-pip-version-check "${wheel}[jax]"
+venv/bin/mesh-translate --import-stablehlo - -o imported.mlirbc <<'MLIR'
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = stablehlo.tanh %x : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+MLIR
+venv/bin/mesh-run imported.mlirbc --check
