@@ -115,7 +115,7 @@ def _register_passes() -> None:
 
 
 def _clean_up(module: jax_ir.Module) -> None:
-    """Rules leave repeated constants, and ops that folding has made dead."""
+    """Each use of a number writes it again, and folding leaves dead ops."""
     _register_passes()
     pipeline = "builtin.module(func.func(chlo-legalize-to-stablehlo,cse),symbol-dce)"
     passmanager.PassManager.parse(pipeline).run(module.operation)

@@ -35,12 +35,22 @@ def _comparison(direction: str) -> Callable[["Value", "Value | float"], "Value"]
 class Value:
     """Operators are StableHLO's: `/` truncates integers. The other operand may be a number."""
 
-    ssa: ir.Value
+    # `None` for one number throughout, which is written only where an op uses it.
+    written: ir.Value | None
     shape: Shape
     dtype: DType
     labels: Labels
     # Integers always have bounds. Floats have them only if they are one constant.
     bounds: Any
+
+    @property
+    def ssa(self) -> ir.Value:
+        if self.written is not None:
+            return self.written
+        number = emit("constant", [], (), self.dtype, value=np.array(self.bounds[0], self.dtype))
+        if self.shape:
+            number = emit("broadcast_in_dim", [number], self.shape, self.dtype, broadcast_dimensions=[])
+        return number.ssa
 
     @property
     def sizes(self) -> dict[int, int]:
@@ -130,6 +140,8 @@ def emit(
 
 def move(op: str, x: Value, shape: Shape, *indices: Value, **attributes: Any) -> Value:
     """An op whose result holds only elements of `x`."""
+    if x.written is None:
+        return dataclasses.replace(x, shape=shape).labelled()
     moved = emit(op, [x, *indices], shape, x.dtype, **attributes)
     return dataclasses.replace(moved, bounds=x.bounds)
 
@@ -146,21 +158,20 @@ def define(region: ir.Region, dtypes: Sequence[DType], function: Callable[..., V
         create("return", [function(*arguments)])
 
 
-def constant(array: np.ndarray) -> Value:
-    bounds: Any = None
-    if array.size and not is_float(array.dtype):
-        bounds = int(array.min()), int(array.max())
-    elif array.size == 1:
-        bounds = (float(array.flat[0]),) * 2
-    ssa = emit("constant", [], array.shape, array.dtype, value=array).ssa
-    return wrap(ssa, array.shape, array.dtype, bounds)
-
-
 def scalar(number: float, dtype: DType) -> Value:
     """An integer wraps around."""
-    if not is_float(dtype):
-        number, _ = intervals.fit((int(number), int(number)), dtype)
-    return constant(np.array(number, dtype))
+    if is_float(dtype):
+        return Value(None, (), dtype, (), (float(np.array(number, dtype)),) * 2)
+    return Value(None, (), dtype, (), intervals.fit((int(number), int(number)), dtype))
+
+
+def constant(array: np.ndarray) -> Value:
+    if not array.ndim:
+        return scalar(array.item(), array.dtype)
+    has_bounds = array.size and not is_float(array.dtype)
+    ssa = emit("constant", [], array.shape, array.dtype, value=array).ssa
+    bounds = (int(array.min()), int(array.max())) if has_bounds else None
+    return wrap(ssa, array.shape, array.dtype, bounds)
 
 
 def spread(x: Value, sizes: Sizes) -> Value:
