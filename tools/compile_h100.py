@@ -81,7 +81,9 @@ def main() -> None:
     shapes = [port.local_shape for port in signature.arguments]
     start = time.perf_counter()
     memory = compile_for(fleet, program.module, signature, shapes).executable.memory_analysis()
-    print(f"XLA compiled it for {DEVICES} H100s in {time.perf_counter() - start:.0f} s. Per device:")
+    print(
+        f"XLA compiled it for {DEVICES} H100s in {time.perf_counter() - start:.0f} s. Per device:"
+    )
 
     parts = {
         "arguments": memory.argument_size_in_bytes,

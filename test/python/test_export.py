@@ -77,7 +77,7 @@ def test_products_have_full_precision_unless_less_is_asked(asked, exported):
     assert re.findall(r"precision = \[(\w+)", text) == [exported]
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "MLP"])
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if "parallel" not in name])
 def test_xla_moves_no_more_than_the_report_says(name):
     from _rivals import our_executable, our_program
 

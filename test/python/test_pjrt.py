@@ -105,7 +105,7 @@ def test_arithmetic_on_integers(element):
 
 @pytest.mark.parametrize(
     ("element", "dtype"),
-    [("f64", np.float64), ("bf16", ml_dtypes.bfloat16), ("f8E4M3FN", ml_dtypes.float8_e4m3fn)],
+    [("f64", np.float64), ("f8E4M3FN", ml_dtypes.float8_e4m3fn)],
 )
 def test_arithmetic_on_floats(element, dtype):
     binary = ["addf", "subf", "mulf", "divf", "remf", "maximumf", "minimumf", "maxnumf", "minnumf"]

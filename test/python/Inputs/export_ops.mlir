@@ -98,3 +98,22 @@ func.func @sizes_of_the_arguments(%x: tensor<?x3xf32>, %step: index) -> (tensor<
   %pair = tensor.extract_slice %flat[%step] [2] [%step] : tensor<?xf32> to tensor<2xf32>
   return %flat, %pair : tensor<?xf32>, tensor<2xf32>
 }
+
+// -----
+
+// XLA merges the two slices, and the second must not then read outside the first.
+func.func @an_update_outside_a_slice(%x: tensor<9xi32>, %new: tensor<i32>, %at: index) -> tensor<3xi32> {
+  %distinct = tensor.generate {
+  ^bb0(%i: index):
+    %number = arith.index_cast %i : index to i32
+    %element = tensor.extract %x[%i] : tensor<9xi32>
+    %shifted = arith.shli %element, %number : i32
+    tensor.yield %shifted : i32
+  } : tensor<9xi32>
+  %part = tensor.extract_slice %distinct[%at] [3] [1] : tensor<9xi32> to tensor<3xi32>
+  %negative = arith.constant dense<-1> : tensor<i32>
+  %outside = arith.muli %new, %negative : tensor<i32>
+  %r = mesh.update %part[%outside] with %new indexed_dims = [0] follows = [-1] reduction = <max>
+      : (tensor<3xi32>, tensor<i32>, tensor<i32>) -> tensor<3xi32>
+  return %r : tensor<3xi32>
+}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
-from meshir._core.types import BOOL, INT64
+from meshir._core.types import BOOL, INT64, is_float
 from meshir._export.hlo import reductions
 from meshir._export.hlo.shapes import concatenate, iota, reshape, slice_box, update_box
 from meshir._export.hlo.values import (
@@ -46,6 +46,11 @@ def is_inside(index: Value, size: int) -> Value:
     return unsigned(index) < size
 
 
+def clamp(index: Value, size: int) -> Value:
+    """The nearest position inside."""
+    return index if is_inside(index, size).number else index.minimum(size - 1).maximum(0)
+
+
 class _Access:
     """Sorts a table's dimensions into those that are taken whole and those that are indexed."""
 
@@ -70,11 +75,10 @@ class _Access:
         return functools.reduce(operator.and_, tests) if tests else scalar(True, BOOL)
 
     def starts(self) -> list[Value]:
-        """For one point. Known ones are clamped, as the others will be."""
+        """For one point. XLA would clamp them too, but not once it has merged two slices."""
         starts = [scalar(0, INT64)] * len(self.box)
         for dim, index in self.indexed.items():
-            last = self.table.shape[dim] - 1
-            starts[dim] = index if index.number is None else index.minimum(last).maximum(0)
+            starts[dim] = clamp(reshape(index, ()), self.table.shape[dim])
         return starts
 
     def vectors(self, points: Sizes) -> Value:
@@ -109,6 +113,13 @@ def read(table: Value, indices: Sequence[Index], fill: Value | None = None) -> V
         return table.labelled(tuple(sizes))
     found = found.labelled(tuple(sizes))
     return found if fill is None else select(access.is_inside(), found, fill)
+
+
+def _write_box(access: _Access, updates: Value, kind: str | None) -> Value:
+    starts = access.starts()
+    old, new = slice_box(access.table, starts, access.box), reshape(updates, access.box)
+    new = reductions.combine(kind, old, new) if kind else new
+    return update_box(access.table, select(reshape(access.is_inside(), ()), new, old), starts)
 
 
 def _scatter(access: _Access, points: Sizes, updates: Value, kind: str | None) -> Value:
@@ -162,20 +173,18 @@ def write(
         return table
     if not (kind or points or access.indexed):
         return spread(updates, access.window).labelled()
-    if not (kind or points):
-        new = reshape(spread(updates, access.window), access.box)
-        starts, inside = access.starts(), access.is_inside()
-        return update_box(table, select(inside, new, slice_box(table, starts, access.box)), starts)
-    if not access.indexed:
-        # A scatter needs a dimension to index.
-        row = reshape(table, (1, *table.shape))
-        return reshape(write(row, [scalar(0, INT64), *indices], updates, kind), table.shape)
-    if not kind:
-        if not are_distinct and math.prod(points.values()) > 1:
-            _drop_overwritten(access, points)
-        return _scatter(access, points, updates, None)
-    # Widening the table would cost more than the update.
-    if kind.startswith("u") or table.dtype == BOOL:
+    # Widening a table of floats would cost more than the update.
+    if kind and not is_float(table.dtype):
         _, access.table = reductions.operand_for(kind, table)
         kind, updates = reductions.operand_for(kind, updates)
-    return reductions.result_as(_scatter(access, points, updates, kind), table.dtype)
+    if math.prod(points.values()) == 1:
+        written = _write_box(access, spread(updates, points | access.window), kind)
+    elif not access.indexed:
+        # A scatter needs a dimension to index.
+        row = reshape(access.table, (1, *table.shape))
+        written = reshape(write(row, [scalar(0, INT64), *indices], updates, kind), table.shape)
+    else:
+        if not (kind or are_distinct):
+            _drop_overwritten(access, points)
+        written = _scatter(access, points, updates, kind)
+    return reductions.result_as(written, table.dtype)

@@ -49,7 +49,9 @@ class Value:
             return self.written
         number = emit("constant", [], (), self.dtype, value=np.array(self.bounds[0], self.dtype))
         if self.shape:
-            number = emit("broadcast_in_dim", [number], self.shape, self.dtype, broadcast_dimensions=[])
+            number = emit(
+                "broadcast_in_dim", [number], self.shape, self.dtype, broadcast_dimensions=[]
+            )
         return number.ssa
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from meshir._core.errors import Error
 from meshir._core.types import BOOL, DType, is_float, widened
 from meshir._export import reader
-from meshir._export.hlo.indexing import is_inside
+from meshir._export.hlo.indexing import clamp, is_inside
 from meshir._export.hlo.reductions import combine
 from meshir._export.hlo.values import (
     Value,
@@ -236,4 +236,4 @@ def _wrap_index(translator: Translator, op: ir.Operation, index: Value, size: Va
         return wrapped
     message += f" for an axis of size {size.number}"
     translator.require(is_inside(wrapped, max(size.number, 0)), message, index)
-    return wrapped.minimum(size - 1).maximum(0)
+    return clamp(wrapped, max(size.number, 1))

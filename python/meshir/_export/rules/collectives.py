@@ -10,7 +10,7 @@ from meshir._core.types import BOOL, INT64, is_float
 from meshir._export import reader
 from meshir._export.hlo import groups
 from meshir._export.hlo.groups import Groups
-from meshir._export.hlo.indexing import is_inside
+from meshir._export.hlo.indexing import clamp, is_inside
 from meshir._export.hlo.shapes import slice_along
 from meshir._export.hlo.values import Value, bitcast, convert, scalar, select, signed, unsigned
 from meshir._export.rules.tensors import mixed
@@ -146,7 +146,7 @@ def _broadcast(translator: Translator, op: ir.Operation, x: Value, *root: Value)
 def _scatter(translator: Translator, op: ir.Operation, x: Value, *root: Value) -> Value:
     mesh, dim = _Mesh(translator, op), reader.integer(op, "scatter_axis")
     offers = groups.all_to_all(x, mesh.groups(), dim, dim)
-    return _block(offers, dim, mesh.root(root).minimum(mesh.count - 1).maximum(0), mesh.count)
+    return _block(offers, dim, clamp(mesh.root(root), mesh.count), mesh.count)
 
 
 @rule("mesh.permute")
