@@ -174,11 +174,31 @@ def test_comparisons_are_numpys(name, spec):
     assert {array: 1, mi.device_put(X, MESH, spec): 2}[array] == 1
 
 
+def test_arithmetic_is_numpys():
+    square = np.arange(1, 10, dtype=np.int8).reshape(3, 3)
+    array = mi.device_put(square, MESH, P("x", "y"))
+    names = "add sub mul matmul truediv floordiv mod pow lshift rshift and_ or_ xor"
+    for operation in [divmod, *(getattr(operator, name) for name in names.split())]:
+        for other in [square.T.tolist(), array, *[2] * (operation is not operator.matmul)]:
+            value = square if other is array else other
+            for ours, theirs in [
+                ((other, array), (value, square)),
+                ((array, other), (square, value)),
+            ]:
+                np.testing.assert_array_equal(operation(*ours), operation(*theirs), strict=True)
+    for operation in (operator.neg, operator.pos, operator.invert, abs):
+        np.testing.assert_array_equal(operation(array), operation(square), strict=True)
+    total = array
+    total += 1
+    np.testing.assert_array_equal([total - 1, array], [square, square])
+
+
 @pytest.mark.parametrize("spec", [P(), P(unreduced="y")], ids=str)
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
 def test_a_loss_acts_as_a_number(spec, dtype):
     loss = mi.device_put(dtype(0.375), MESH, spec)
     assert loss == 0.375 and loss < 1 and not loss > loss and max(loss, 0) is loss
+    assert (loss + 1, -loss, abs(loss), sum([loss, loss])) == (1.375, -0.375, 0.375, 0.75)
     assert f"{loss:.2f} {loss:>7.1%} {loss} {loss!s}" == "0.38   37.5% 0.375 0.375"
     assert (loss.item(), loss.tolist(), complex(loss), round(loss, 1)) == (*[0.375] * 3, 0.4)
     with pytest.raises(TypeError, match="only an integer"):

@@ -141,7 +141,8 @@ PARAMETERS = lines("""
     np.einsum("ij,ij", a, a, optimize=_); np.sort(a, _); np.sort(a, kind=_); np.argsort(a, _)
     np.diff(a, _); np.diff(a, 1, _); np.tile(a, _); np.round(a, _); np.trace(a, _)
     np.diagonal(a, 0, _); np.gradient(a, axis=_); np.gradient(a, edge_order=_)
-    np.searchsorted(a[0], 1, _); np.isclose(a, a, _)
+    np.searchsorted(a[0], 1, _); np.isclose(a, a, _); a.astype("i2", _); a.astype("i2", casting=_)
+    np.add(a, a, dtype="i2", casting=_); np.zeros_like(a, order=_); np.ones_like(a, device=_)
 """)
 ODD_VALUES = lines("""
     None; True; 0; 1; -1; 2; 300; 1.0; 2.5; np.nan; "no"; "F"; (); (0, 0); (1, 0); [0, 1]; [0.5]
@@ -168,6 +169,8 @@ def test_what_numpy_refuses_is_refused():
         np.concatenate([a, a / 2], dtype=int, casting="unsafe"); np.var(a, correction=2)
         np.einsum("ij,ij->i", a, a / 2, dtype=int, casting="unsafe"); np.array_split(a, 2, 1)[1]
         np.split(a, [2, 1, -1], 1)[2]; np.pad(a, 1, "reflect", reflect_type="even")
+        (a / 2).astype(int, casting="unsafe"); a.astype("f8", "F", "safe", True, False); a.copy("F")
+        np.add(a, a / 2, dtype="i2", casting="unsafe"); np.ones_like(a, None, "C", False, (3, 1))
     """),
 )
 def test_accepted_arguments_are_honoured(source):

@@ -318,7 +318,7 @@ class Tracer:
     sum, prod = _method(np.sum), _method(np.prod)
     cumsum, cumprod = _method(np.cumsum), _method(np.cumprod)
     mean, var, std = _method(np.mean), _method(np.var), _method(np.std)
-    astype, copy = _method(np.astype), _method(np.copy)
+    astype, copy = _method("ndarray.astype"), _method(np.copy)
     dot, take, repeat = _method(np.dot), _method(np.take), _method(np.repeat)
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
     ravel, flatten = _method(np.ravel), _method("ndarray.flatten")

@@ -27,16 +27,20 @@ from meshir._runtime.reshard import reshard
 from meshir.mlir._mlir_libs._meshir import Buffers
 
 
-def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    return lambda self, other: compare(np.asarray(self), other)
+def _assembled(operation: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *others: operation(np.asarray(self), *others)
+
+
+def _both_ways(operation: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], ...]:
+    return _assembled(operation), _assembled(lambda array, other: operation(other, array))
 
 
 class ShardedArray:
     """An immutable array in the buffers of devices. `np.asarray` assembles it.
 
-    Calls return these, and take them back without a copy. They compare, print and convert as
-    NumPy's arrays do. Under MPI a rank holds only its own shard, and all ranks must assemble an
-    array together.
+    Calls return these, and take them back without a copy. They print and convert as NumPy's arrays
+    do, and operators assemble them and give NumPy's results. Under MPI a rank holds only its own
+    shard, and all ranks must assemble an array together.
     """
 
     __slots__ = ("__weakref__", "_devices", "_handle", "_placement", "mesh", "spec")
@@ -154,9 +158,25 @@ class ShardedArray:
         """Nested lists of Python numbers, as by `np.ndarray.tolist`."""
         return np.asarray(self).tolist()
 
-    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
-    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
-    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __eq__, __ne__ = _assembled(operator.eq), _assembled(operator.ne)
+    __lt__, __le__ = _assembled(operator.lt), _assembled(operator.le)
+    __gt__, __ge__ = _assembled(operator.gt), _assembled(operator.ge)
+    __neg__, __pos__ = _assembled(operator.neg), _assembled(operator.pos)
+    __abs__, __invert__ = _assembled(abs), _assembled(operator.invert)
+    __add__, __radd__ = _both_ways(operator.add)
+    __sub__, __rsub__ = _both_ways(operator.sub)
+    __mul__, __rmul__ = _both_ways(operator.mul)
+    __matmul__, __rmatmul__ = _both_ways(operator.matmul)
+    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
+    __floordiv__, __rfloordiv__ = _both_ways(operator.floordiv)
+    __mod__, __rmod__ = _both_ways(operator.mod)
+    __divmod__, __rdivmod__ = _both_ways(divmod)
+    __pow__, __rpow__ = _both_ways(operator.pow)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
+    __and__, __rand__ = _both_ways(operator.and_)
+    __or__, __ror__ = _both_ways(operator.or_)
+    __xor__, __rxor__ = _both_ways(operator.xor)
     __hash__ = object.__hash__
 
     def __str__(self) -> str:

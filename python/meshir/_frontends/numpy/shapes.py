@@ -46,7 +46,8 @@ def _size(a: Tracer, axis: int | Sequence[int] | None = None) -> int:
 
 
 @implements(np.copy)
-def _copy(a: Tracer) -> Tracer:
+def _copy(a: Tracer, order: str = "K", subok: bool = False) -> Tracer:
+    judge(np.copy, 0, order, subok)
     return lift(a, a.dtype)
 
 
@@ -218,8 +219,16 @@ def _triu(m: Tracer, k: int = 0) -> Tracer:
 
 @implements(np.full_like)
 def _full_like(
-    a: Tracer, fill_value: Operand, dtype: DTypeLike | None = None, *, shape: object = None
+    a: Tracer,
+    fill_value: Operand,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: object = None,
+    *,
+    device: object = None,
 ) -> Tracer:
+    judge(np.empty_like, 0, None, order, subok, device=device)
     dtype = a.dtype if dtype is None else as_dtype(dtype)
     sizes = a.shape if shape is None else as_shape(shape)
     value = as_operand(fill_value)
@@ -229,10 +238,26 @@ def _full_like(
 
 
 @implements(np.zeros_like, np.empty_like)
-def _zeros_like(a: Tracer, dtype: DTypeLike | None = None, *, shape: object = None) -> Tracer:
-    return _full_like(a, 0, dtype, shape=shape)
+def _zeros_like(
+    a: Tracer,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: object = None,
+    *,
+    device: object = None,
+) -> Tracer:
+    return _full_like(a, 0, dtype, order, subok, shape, device=device)
 
 
 @implements(np.ones_like)
-def _ones_like(a: Tracer, dtype: DTypeLike | None = None, *, shape: object = None) -> Tracer:
-    return _full_like(a, 1, dtype, shape=shape)
+def _ones_like(
+    a: Tracer,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: object = None,
+    *,
+    device: object = None,
+) -> Tracer:
+    return _full_like(a, 1, dtype, order, subok, shape, device=device)

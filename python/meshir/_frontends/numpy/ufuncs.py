@@ -13,6 +13,7 @@ from meshir._core.types import BOOL, INT64, UINT64, DType, as_dtype, is_float, w
 from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
 from meshir._frontends.numpy.operands import as_operand, check_fits, elementwise, lift
 from meshir._ops import kernels
+from meshir._ops.aliasing import suspected_view
 from meshir._ops.constants import full
 from meshir._ops.scalar import Kernel, Scalar
 from meshir._ops.tracer import Operand, Tracer, dispatch, implements, is_weak
@@ -98,7 +99,7 @@ def result_type(*operands: object) -> DType:
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
-def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, ...]:
+def _resolve(ufunc: Any, dtype: DType | None, casting: str, *stand_ins: Any) -> tuple[DType, ...]:
     samples = [np.empty(0, x) if isinstance(x, np.dtype) else x for x in stand_ins]
     if all(map(is_weak, samples)):
         kinds: list[Any] = [np.result_type(*samples)] * len(samples)
@@ -108,20 +109,29 @@ def _resolve(ufunc: Any, dtype: DType | None, *stand_ins: Any) -> tuple[DType, .
         ]
     signature = (*[None] * len(kinds), dtype)
     with checking_arguments():
-        dtypes = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+        dtypes = ufunc.resolve_dtypes((*kinds, None), signature=signature, casting=casting)
     return tuple(map(as_dtype, dtypes))
 
 
-def loop_dtypes(ufunc: Any, operands: list[Any], dtype: object = None) -> tuple[DType, ...]:
+def loop_dtypes(
+    ufunc: Any, operands: list[Any], dtype: object = None, casting: str = "same_kind"
+) -> tuple[DType, ...]:
     """The types to which `ufunc` converts its operands, and then that of its result."""
-    return _resolve(ufunc, None if dtype is None else as_dtype(dtype), *map(_stand_in, operands))
+    if not isinstance(casting, str):
+        raise Error(f"casting is a name such as 'unsafe', not {casting!r}")
+    wanted = None if dtype is None else as_dtype(dtype)
+    return _resolve(ufunc, wanted, casting, *map(_stand_in, operands))
 
 
 def _apply(
-    ufunc: object, kernel: Kernel, *inputs: object, dtype: DTypeLike | None = None
+    ufunc: object,
+    kernel: Kernel,
+    *inputs: object,
+    dtype: DTypeLike | None = None,
+    casting: str = "same_kind",
 ) -> Tracer:
     operands = [as_operand(x) for x in inputs]
-    *dtypes, result = loop_dtypes(ufunc, operands, dtype)
+    *dtypes, result = loop_dtypes(ufunc, operands, dtype, casting)
     for x, target in zip(operands, dtypes, strict=True):
         check_fits(x, target)
 
@@ -166,16 +176,18 @@ for _ufunc in _COMPARISONS:
 
 
 @implements(np.power)
-def _power(x1: Operand, x2: Operand, dtype: DTypeLike | None = None) -> Tracer:
+def _power(
+    x1: Operand, x2: Operand, dtype: DTypeLike | None = None, casting: str = "same_kind"
+) -> Tracer:
     base, exponent = as_operand(x1), as_operand(x2)
     kernel: Kernel = kernels.checked_power
     if not isinstance(exponent, Tracer):
-        floating = is_float(loop_dtypes(np.power, [base, exponent], dtype)[-1])
+        floating = is_float(loop_dtypes(np.power, [base, exponent], dtype, casting)[-1])
         if not floating and np.size(exponent) and np.min(exponent) < 0:
             raise Error(f"an integer cannot be raised to the power {np.min(exponent)}; use a float")
         is_known = np.ndim(exponent) == 0
         kernel = _known_power(np.asarray(exponent).item(), floating) if is_known else kernels.power
-    return _apply(np.power, kernel, base, exponent, dtype=dtype)
+    return _apply(np.power, kernel, base, exponent, dtype=dtype, casting=casting)
 
 
 def _known_power(exponent: Any, floating: bool) -> Kernel:
@@ -253,6 +265,22 @@ def _clip(
 
 
 @implements(np.astype, aliases=True)
-def _astype(x: Operand, dtype: DTypeLike, *, copy: bool = True) -> Tracer:
+def _astype(x: Operand, dtype: DTypeLike, *, copy: bool = True, device: object = None) -> Tracer:
+    judge(np.empty, 0, device=device)
     result = lift(x, as_dtype(dtype))
     return result.duplicate() if copy else result
+
+
+@implements("ndarray.astype", aliases=True)
+def _astype_method(
+    x: Tracer,
+    dtype: DTypeLike,
+    order: str | None = "K",
+    casting: str = "unsafe",
+    subok: bool = True,
+    copy: bool = True,
+) -> Tracer:
+    judge(np.asarray(sample(x)).astype, as_dtype(dtype), order, casting, subok, copy)
+    result = _astype(x, dtype, copy=copy)
+    # Whether a given order takes a copy depends on strides.
+    return suspected_view(x, x) if result is x and order not in ("K", None) else result

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from meshir._core.errors import Error
-from meshir._core.foreign import from_jax_mesh
+from meshir._core.foreign import from_jax_mesh as _from_jax_mesh
 from meshir._core.mesh import Mesh, PartitionSpec
 from meshir._ir import builders as _b
 from meshir._ir.build_manual import build_manual
@@ -177,7 +177,7 @@ def cluster(
 ) -> ClusterOp:
     """Declares a mesh at the top level of the program. A size of `None` is dynamic."""
     name = _b.as_name(sym_name)
-    shape = from_jax_mesh(shape)
+    shape = _from_jax_mesh(shape)
     mesh = (
         Mesh(shape.shape, names or shape.axis_names)
         if isinstance(shape, Mesh)
