@@ -50,6 +50,28 @@ static bool canBePending(const TensorMap &tensor) {
   return getIdentity(tensor.reduction, tensor.type.getElementType()) != nullptr;
 }
 
+/// A device holds all from the first element that it needs to the last. With a
+/// long stride or wide padding, that would be far more than the whole tensor.
+static void keepSparseWindowsWhole(FactorRule &rule) {
+  constexpr double kMaxGrowth = 4;
+  for (const TensorMap &tensor :
+       llvm::concat<TensorMap>(rule.operands, rule.results)) {
+    for (auto [map, size] :
+         llvm::zip_equal(tensor.dims, tensor.type.getShape())) {
+      if (map.factors.size() != 1 || ShapedType::isDynamic(size))
+        continue;
+      Factor &factor = rule.factors[map.factors.front()];
+      double extent = static_cast<double>(factor.size) *
+                          static_cast<double>(map.scale) /
+                          static_cast<double>(map.divisor) +
+                      static_cast<double>(map.halo);
+      if (extent >
+          kMaxGrowth * static_cast<double>(std::max(size, factor.size)))
+        factor.kind = Factor::Whole;
+    }
+  }
+}
+
 std::optional<FactorRule> mesh::getFactorRule(Operation *op) {
   auto described = dyn_cast<FactorRuleOpInterface>(op);
   if (!described || !described.hasFactorRule())
@@ -57,6 +79,7 @@ std::optional<FactorRule> mesh::getFactorRule(Operation *op) {
   SmallVector<OpOperand *> uses = getTensorUses(op);
   FactorRule rule = ::getWholeRule(op, uses);
   described.populateFactorRule(rule);
+  keepSparseWindowsWhole(rule);
   for (Factor &factor : rule.factors)
     factor.evenOnly |= !described.acceptsPadding();
   if (rule.flops == 0)

@@ -3,6 +3,7 @@
 #include "dialect/mesh/Reductions.h"
 #include "lib/Graph/OwnRules.h"
 #include "lib/Partition/Reasons.h"
+#include "lib/Reshard/Rotations.h"
 #include "lib/Rules/FactorRule.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -61,6 +62,7 @@ private:
                               const Strategy &strategy);
   void rewrite(const Node &node);
   void checkAllowed(const Reason &reason);
+  void refuseGroup(const Reason &reason, int64_t devices);
 
   Graph &graph;
   MeshContext &mesh;
@@ -80,6 +82,14 @@ void GraphRewriter::checkAllowed(const Reason &reason) {
   emitError(reason.loc)
       << "implicit collectives are off, but one is needed: " << reason.text
       << "; allow it with a sharding constraint on that value";
+  hasFailed = true;
+}
+
+void GraphRewriter::refuseGroup(const Reason &reason, int64_t devices) {
+  emitError(reason.loc) << "a group of " << devices
+                        << " devices is past the limit of " << kMaxListedDevices
+                        << " for this: " << reason.text
+                        << "; split the dimension over fewer";
   hasFailed = true;
 }
 
@@ -154,6 +164,11 @@ Value GraphRewriter::rechunk(OpBuilder &builder, const Node &node,
     Reason reason = explainer.explainShift(node, dim, window.axes);
     if (resharder.countMoved(window.rechunk) != 0)
       checkAllowed(reason);
+    bool isOneAxis = llvm::any_of(window.axes, [&](int16_t axis) {
+      return mesh.getNumDevices(ArrayRef(axis)) == window.rechunk.devices;
+    });
+    if (isGroupTooLarge(window.rechunk, isOneAxis))
+      refuseGroup(reason, window.rechunk.devices);
     local = resharder.rechunk(builder, reason.loc, local, dim, window.axes,
                               window.rechunk, reason.text);
   }
@@ -195,10 +210,16 @@ void GraphRewriter::rewrite(const Node &node) {
     if (node.outputs.empty() && node.strategy->bytes != 0)
       checkAllowed({op->getLoc(), "an element of a split tensor"});
     if (std::optional<Summary> summary = node.space->getRule().summary;
-        summary && !node.strategy->layouts[0]->split[summary->dim].empty())
-      checkAllowed(
-          {op->getLoc(),
-           (op->getName().stripDialect() + " along a split dimension").str()});
+        summary && !node.strategy->layouts[0]->split[summary->dim].empty()) {
+      Reason reason{
+          op->getLoc(),
+          (op->getName().stripDialect() + " along a split dimension").str()};
+      checkAllowed(reason);
+      int64_t devices =
+          mesh.getNumDevices(node.strategy->layouts[0]->split[summary->dim]);
+      if (devices > kMaxListedDevices)
+        refuseGroup(reason, devices);
+    }
     results = localize(op, node, *node.strategy);
   }
 

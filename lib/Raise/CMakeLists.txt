@@ -1,6 +1,8 @@
 meshir_add_library(MeshRaise
   AffineIndex.cpp
+  Borders.cpp
   Extremes.cpp
+  Halos.cpp
   Folds.cpp
   Frame.cpp
   Raise.cpp
@@ -8,6 +10,7 @@ meshir_add_library(MeshRaise
   Rolls.cpp
   Scans.cpp
   Scatters.cpp
+  Selections.cpp
   StaticIndices.cpp
   Stencils.cpp
   Tensors.cpp

@@ -21,11 +21,15 @@ void dropUnused(Rewriter &b, linalg::GenericOp op);
 void resolveExtracts(Rewriter &b, linalg::GenericOp op);
 void resolveLookup(Rewriter &b, LookupOp op);
 void resolveUpdate(Rewriter &b, UpdateOp op);
+void cancelMirrors(Rewriter &b, ReverseOp op);
+void raiseSelection(Rewriter &b, SortOp op);
 
 void unfoldDimensions(Rewriter &b, ArrayRef<Operation *> ops);
+void sliceBorders(Rewriter &b, ArrayRef<Operation *> ops);
 void raiseRolls(Rewriter &b, ArrayRef<Operation *> ops);
 void raiseInsertions(Rewriter &b, ArrayRef<Operation *> ops);
 void shareHalos(Rewriter &b, ArrayRef<Operation *> ops);
+void separateHalos(Rewriter &b, ShiftedSlicesOp op);
 
 } // namespace mlir::mesh
 

@@ -6,6 +6,7 @@
 //   unfold(relu(fold(x) @ w))    becomes    relu(x @ w)
 
 #include "lib/Raise/Families.h"
+#include "lib/Raise/Frame.h"
 #include "lib/Raise/Tensors.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -65,6 +66,18 @@ static std::optional<Sizes> traceLoop(SmallVector<AffineMap> maps,
   });
 }
 
+/// Whether all tensors of `op` have `dim`, and it treats each index of that
+/// alike.
+static bool worksAcross(Operation *op, int64_t dim) {
+  if (isa<ScanOp, SortOp, TopKOp, tensor::ConcatOp>(op))
+    return cast<IntegerAttr>(*op->getInherentAttr("dim")).getInt() != dim;
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+    return isStaticBlock(slice, slice) &&
+           getShape(slice)[dim] == getShape(slice.getSource())[dim];
+  return op->hasTrait<OpTrait::Elementwise>() &&
+         !isa_and_present<MeshDialect>(op->getDialect()) && isPure(op);
+}
+
 /// Returns the dimension of each port that is `dim` of `port`, if `op` can take
 /// several in its place.
 static std::optional<Sizes> traceDim(Operation *op, size_t port, int64_t dim) {
@@ -89,8 +102,7 @@ static std::optional<Sizes> traceDim(Operation *op, size_t port, int64_t dim) {
     dims[other] = parts[0];
     return dims;
   }
-  if (!op->hasTrait<OpTrait::Elementwise>() ||
-      isa_and_present<MeshDialect>(op->getDialect()) || !isPure(op))
+  if (!worksAcross(op, dim))
     return std::nullopt;
   for (auto [index, own] : llvm::enumerate(dims))
     if (isa<TensorType>(getPort(op, index).getType()))
@@ -182,7 +194,7 @@ bool Fold::trace(TensorDim seed, DenseSet<TensorDim> &seen) {
       if (!visit(use.getOwner(), use.getOperandNumber(), dim))
         return false;
   }
-  return ends.size() >= stranded.size() + 2;
+  return stranded.empty() ? !ends.empty() : ends.size() >= stranded.size() + 2;
 }
 
 Sizes Fold::unfoldShape(Value tensor, int64_t dim) const {
@@ -277,8 +289,18 @@ SmallVector<Value> Fold::buildOp(Rewriter &b, Operation *op,
     return buildMatmul(b, matmul, operands, dims)->getResults();
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return buildGeneric(b, structured, operands, dims)->getResults();
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
+    Sizes offsets(slice.getStaticOffsets());
+    offsets.insert(offsets.begin() + dims[0], factors.size() - 1, 0);
+    return {buildSlice(b, operands[0], offsets, unfoldShape(slice, dims[0]))};
+  }
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
+  if (!op->hasTrait<OpTrait::Elementwise>()) {
+    int64_t along = cast<IntegerAttr>(*op->getInherentAttr("dim")).getInt();
+    copy->setInherentAttr(b.getStringAttr("dim"),
+                          b.getI64IntegerAttr(unfoldDims({along}, dims[0])[0]));
+  }
   for (Value result : copy->getResults())
     result.setType(cast<ShapedType>(result.getType())
                        .clone(unfoldShape(result, dims.back())));

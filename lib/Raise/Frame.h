@@ -13,6 +13,9 @@
 
 namespace mlir::mesh {
 
+/// A halo of this many elements is thin on any mesh.
+inline constexpr int64_t kThinHalo = 16;
+
 /// A tensor whose element `i` is element `i + offsets` of `source`.
 struct Shift {
   bool operator==(const Shift &other) const {

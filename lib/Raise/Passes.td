@@ -21,11 +21,15 @@ def RaisePass : Pass<"mesh-raise", "::mlir::ModuleOp"> {
     |---|---|
     | A `linalg.generic` that finds an extreme and its index | A reduction and `mesh.top_k` |
     | A lookup or an update by an iota or a static range | `follows`, or a slice |
-    | Ops between a reshape that folds dimensions and one that unfolds them | The same ops on the unfolded dimensions |
+    | Ops between a reshape that folds dimensions and one that unfolds them, or a reduction | The same ops on the unfolded dimensions |
     | Complementary slices, joined or padded, with elementwise ops between | `mesh.roll`, the ops, and a selection by position |
-    | An elementwise expression of slices, inserted or padded into at least a quarter of a tensor | The expression on whole tensors, and a selection by position |
-    | A smaller slice that is filled, or combined with something and put back | `mesh.update` |
-    | Slices or pads of one tensor, at most 16 elements apart | One `mesh.shifted_slices` |
+    | An elementwise expression of slices that is inserted, padded, or joined with thin borders | The expression on whole tensors, and a selection by position |
+    | A small slice that is filled, or combined with something and put back; a sparse, strided one | `mesh.update` |
+    | Slices of a tensor that is extended by constants or its own edges | Slices of that tensor, joined |
+    | Scans and elementwise ops between two `mesh.reverse` | The same from the other end |
+    | Slices or pads of one tensor, at most 16 elements or one shard apart | One `mesh.shifted_slices` |
+    | A `mesh.shifted_slices` whose offsets lie further apart | Several |
+    | A `mesh.sort` of which only one end is read | A sort of each device's block, and one of their ends |
 
     Values stay the same, but for the order of a floating-point sum. No pattern
     looks through a `mesh.shard`. Per-device functions, manual regions, and ops

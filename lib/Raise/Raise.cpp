@@ -24,12 +24,12 @@ static SmallVector<Operation *> collectCandidates(Operation *function) {
   SmallVector<Operation *> ops;
   function->walk<WalkOrder::PreOrder>([&](Operation *op) {
     auto structured = dyn_cast<linalg::LinalgOp>(op);
-    bool mayStart = structured
-                        ? isCandidate(structured)
-                        : isa<tensor::CollapseShapeOp, tensor::ConcatOp,
-                              tensor::ExtractSliceOp, tensor::InsertSliceOp,
-                              tensor::PadOp, tensor::ReshapeOp, scf::ForOp,
-                              LookupOp, ShiftedSlicesOp, UpdateOp>(op);
+    bool mayStart =
+        structured ? isCandidate(structured)
+                   : isa<tensor::CollapseShapeOp, tensor::ConcatOp,
+                         tensor::ExtractSliceOp, tensor::InsertSliceOp,
+                         tensor::PadOp, tensor::ReshapeOp, scf::ForOp, LookupOp,
+                         ReverseOp, ShiftedSlicesOp, SortOp, UpdateOp>(op);
     if (mayStart && !op->use_empty() && isPlain(op))
       ops.push_back(op);
     return structured || isa<ManualOp, tensor::PadOp>(op)
@@ -51,8 +51,9 @@ static void forEach(Rewriter &b, ArrayRef<Operation *> ops) {
   }
 }
 
-static void raiseFunction(Operation *function, bool canSplit) {
-  Rewriter b(function);
+static void raiseFunction(Operation *function, int64_t numDevices) {
+  Rewriter b(function, numDevices);
+  bool canSplit = numDevices > 1;
   SmallVector<Operation *> ops = collectCandidates(function);
   auto run = [&](Family family) {
     size_t numErased = b.getNumErased();
@@ -77,21 +78,27 @@ static void raiseFunction(Operation *function, bool canSplit) {
   run(forEach<linalg::GenericOp, resolveExtracts>);
   run(forEach<LookupOp, resolveLookup>);
   run(forEach<UpdateOp, resolveUpdate>);
+  run(forEach<ReverseOp, cancelMirrors>);
+  run(forEach<SortOp, raiseSelection>);
+  run(forEach<ShiftedSlicesOp, separateHalos>);
   run(unfoldDimensions);
   // The rest consume the slices that those before them make.
+  run(sliceBorders);
   run(raiseRolls);
   run(raiseInsertions);
   shareHalos(b, ops);
 }
 
 static void raiseModule(ModuleOp module) {
-  bool canSplit = llvm::any_of(module.getOps<ClusterOp>(), [](ClusterOp mesh) {
-    return mesh.getNumDevices() != 1;
-  });
+  // A mesh whose size is not known yet has at least two.
+  int64_t numDevices = 1;
+  for (ClusterOp mesh : module.getOps<ClusterOp>())
+    if (mesh.getNumDevices() != 1)
+      numDevices = std::max<int64_t>({numDevices, mesh.getNumDevices(), 2});
   PerDeviceFunctions perDevice(module);
   for (auto function : module.getOps<FunctionOpInterface>())
     if (!perDevice.contains(function))
-      raiseFunction(function, canSplit);
+      raiseFunction(function, numDevices);
   for (ModuleOp nested : module.getOps<ModuleOp>())
     raiseModule(nested);
 }

@@ -24,10 +24,14 @@ Op getProducer(Value value) {
 /// so lists and sets of them stay meaningful.
 class Rewriter : public ImplicitLocOpBuilder {
 public:
-  explicit Rewriter(Operation *root)
-      : ImplicitLocOpBuilder(root->getLoc(), root->getContext()) {}
+  Rewriter(Operation *root, int64_t numDevices)
+      : ImplicitLocOpBuilder(root->getLoc(), root->getContext()),
+        numDevices(numDevices) {}
   Rewriter(const Rewriter &) = delete;
   ~Rewriter();
+
+  /// The most parts that a dimension could be split into.
+  int64_t getNumDevices() const { return numDevices; }
 
   /// Builds before `op`, and with its location.
   void moveTo(Operation *op);
@@ -42,6 +46,7 @@ public:
 private:
   void erase(Operation *root);
 
+  int64_t numDevices;
   DenseSet<Operation *> erased;
   SmallVector<Operation *> unlinked;
 };

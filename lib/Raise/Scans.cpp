@@ -94,3 +94,42 @@ void mesh::raiseScan(Rewriter &b, scf::ForOp loop) {
   }
   b.replace(loop, {Value(), result});
 }
+
+/// Whether `op` makes each element from the same one of its first operand.
+static bool isUnaryMap(Operation *op) {
+  auto map = dyn_cast<linalg::GenericOp>(op);
+  if (!map)
+    return op->hasTrait<OpTrait::Elementwise>() && op->getNumOperands() == 1 &&
+           !isa_and_present<MeshDialect>(op->getDialect());
+  return map.getNumDpsInputs() == 1 && !map.hasIndexSemantics() &&
+         map.getRegionOutputArgs()[0].use_empty() &&
+         llvm::all_of(map.getIndexingMapsArray(),
+                      [](AffineMap each) { return each.isIdentity(); });
+}
+
+/// `cumsum(x[::-1])[::-1]` is a scan from the other end.
+void mesh::cancelMirrors(Rewriter &b, ReverseOp op) {
+  constexpr size_t kMaxBetween = 8;
+  SmallVector<Operation *> between;
+  Operation *next = getProducer(op.getInput());
+  for (; next && !isa<ReverseOp>(next);
+       next = getProducer(next->getOperand(0))) {
+    if (between.size() == kMaxBetween || next->getNumResults() != 1 ||
+        !next->hasOneUse() || !isMemoryEffectFree(next) ||
+        !(isa<ScanOp>(next) || isUnaryMap(next)))
+      return;
+    between.push_back(next);
+  }
+  auto first = cast_if_present<ReverseOp>(next);
+  if (!first || first.getDims() != op.getDims())
+    return;
+  for (Operation *each : between)
+    if (auto scan = dyn_cast<ScanOp>(each);
+        scan &&
+        llvm::is_contained(op.getDims(), static_cast<int64_t>(scan.getDim())))
+      scan.setReverse(!scan.getReverse());
+  (between.empty() ? op.getOperation() : between.back())
+      ->setOperand(0, first.getInput());
+  b.replace(op, Value(op.getInput()));
+  b.eraseIfDead(first);
+}

@@ -212,9 +212,8 @@ void mesh::resolveUpdate(Rewriter &b, UpdateOp op) {
     dims.push_back(found == loops.end() ? -1 : found - loops.begin());
     collides |= dims.back() == -1 && range > 1;
   }
-  // A small or strided update is local as it is.
-  if (collides || !isMostOf(sizes, getShape(table)) ||
-      llvm::any_of(steps, [](int64_t step) { return step != 1; }))
+  // A small update is local as it is.
+  if (collides || !isMostOf(sizes, getShape(table)))
     return followLoops(b, op, runs);
 
   Value block;

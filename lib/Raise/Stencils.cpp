@@ -1,5 +1,6 @@
-// Slices that lie close to each other, or to where they are put back.
+// Slices that lie close to where they are put back.
 
+#include "dialect/mesh/Geometry.h"
 #include "lib/Raise/Accumulation.h"
 #include "lib/Raise/Families.h"
 #include "lib/Raise/Frame.h"
@@ -10,8 +11,23 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-/// The widest halo, in elements.
-static constexpr int64_t kMaxReach = 16;
+/// Traces `block`, which lies at `offsets` in a frame of `shape`, back to the
+/// slices that lie within a halo of there.
+static FramedExpression matchNear(Rewriter &b, Value block,
+                                  ArrayRef<int64_t> shape,
+                                  ArrayRef<int64_t> offsets,
+                                  DenseSet<Operation *> &seen) {
+  auto isNear = [&](const Shift &shift) {
+    for (auto [offset, size, frame] :
+         llvm::zip_equal(shift.offsets, getShape(shift.source), shape)) {
+      int64_t reach = std::max(kThinHalo, frame / b.getNumDevices() / 2);
+      if (std::abs(offset) > reach || std::abs(size - frame) > 2 * reach)
+        return false;
+    }
+    return true;
+  };
+  return {block, shape, offsets, isNear, seen};
+}
 
 /// Computes `block` in the frame of the result of `op`, which puts it at
 /// `offsets` into what `buildRest` makes.
@@ -20,15 +36,7 @@ static void computeInFrame(Rewriter &b, Operation *op, Value block,
                            function_ref<Value()> buildRest,
                            DenseSet<Operation *> &seen) {
   ArrayRef<int64_t> shape = getShape(op->getResult(0));
-  auto isNear = [&](const Shift &shift) {
-    for (auto [offset, size, frame] :
-         llvm::zip_equal(shift.offsets, getShape(shift.source), shape))
-      if (std::abs(offset) > kMaxReach ||
-          std::abs(size - frame) > 2 * kMaxReach)
-        return false;
-    return true;
-  };
-  FramedExpression expression(block, shape, offsets, isNear, seen);
+  FramedExpression expression = matchNear(b, block, shape, offsets, seen);
   size_t numSlices = expression.getSlices().size();
   if (numSlices == 0 || expression.countCrossings() > numSlices)
     return;
@@ -38,6 +46,59 @@ static void computeInFrame(Rewriter &b, Operation *op, Value block,
   b.replace(op,
             buildSelection(b, offsets, getShape(block), inside, buildRest()));
   expression.replaceRemainingUses(b);
+}
+
+/// Computes a block and its thin borders, such as the one-sided differences at
+/// the ends of a gradient, in the frame that they are joined into.
+static void joinInFrame(Rewriter &b, tensor::ConcatOp op,
+                        DenseSet<Operation *> &seen) {
+  constexpr size_t kMaxPieces = 5;
+  ArrayRef<int64_t> shape = getShape(op);
+  unsigned dim = op.getDim();
+  int64_t border = std::min(kThinHalo, shape[dim] / 4);
+  if (op.getNumOperands() > kMaxPieces || shape[dim] > kMaxOffset ||
+      llvm::none_of(op.getInputs(), [&](Value piece) {
+        return getShape(piece)[dim] >= shape[dim] - border;
+      }))
+    return;
+  SmallVector<FramedExpression, 0> expressions;
+  Sizes offsets(shape.size());
+  for (Value piece : op.getInputs()) {
+    FramedExpression &expression =
+        expressions.emplace_back(matchNear(b, piece, shape, offsets, seen));
+    if (expression.getSlices().empty() ? !matchUniform(piece)
+                                       : expression.countCrossings() != 0)
+      return;
+    offsets[dim] += getShape(piece)[dim];
+  }
+
+  Value joined;
+  offsets[dim] = 0;
+  for (auto [piece, expression] :
+       llvm::zip_equal(op.getInputs(), expressions)) {
+    Value framed = expression.build(
+        b, [&](const Shift &shift) { return buildShift(b, shift, shape); });
+    b.moveTo(op);
+    if (!framed)
+      framed = buildUniform(b, shape, matchUniform(piece));
+    joined = joined
+                 ? buildSelection(b, offsets, getShape(piece), framed, joined)
+                 : framed;
+    offsets[dim] += getShape(piece)[dim];
+  }
+  b.replace(op, joined);
+}
+
+/// Whether a pass over a shard of `shape` takes little longer than one over all
+/// of a block of `sizes`, or than the latency of moving that.
+static bool isWorthAPass(ArrayRef<int64_t> sizes, ArrayRef<int64_t> shape,
+                         int64_t numDevices) {
+  // The tensor may turn out not to be split, so few devices are counted on.
+  constexpr int64_t kFewDevices = 16, kFewElements = 1 << 14;
+  if (*llvm::max_element(shape) > kMaxOffset)
+    return false;
+  uint64_t shard = countElements(shape) / std::min(numDevices, kFewDevices);
+  return shard <= kFewElements || shard / 4 <= countElements(sizes);
 }
 
 /// Whether `value` is what `insert` overwrites.
@@ -66,6 +127,44 @@ static void replaceByUpdate(Rewriter &b, tensor::InsertSliceOp insert,
   Value updated = UpdateOp::create(
       b, insert.getType(), insert.getDest(), updates, starts, cut, Sizes(),
       llvm::to_vector(llvm::seq(insert.getType().getRank())), reduction);
+  b.replace(insert, updated);
+}
+
+/// Sparse positions are cheaper to compute on each device than the tensor is to
+/// cut at a multiple of their stride.
+static void raiseStridedInsertion(Rewriter &b, tensor::InsertSliceOp insert) {
+  constexpr uint64_t kSparse = 16;
+  Value block = insert.getSource();
+  ArrayRef<int64_t> shape = getShape(insert), sizes = getShape(block);
+  Sizes cut = getCutDims(insert);
+  if (insert->getNumOperands() != 2 || insert.getStaticSizes() != sizes ||
+      *llvm::min_element(insert.getStaticStrides()) < 1 ||
+      (!matchUniform(block) &&
+       countElements(sizes) > countElements(shape) / kSparse))
+    return;
+
+  b.moveTo(insert);
+  auto counts =
+      llvm::map_to_vector(cut, [&](int64_t dim) { return sizes[dim]; });
+  auto follows = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+  SmallVector<Value> indices;
+  for (auto [loop, dim] : llvm::enumerate(cut)) {
+    auto locate = [&, loop = loop, dim = dim](ImplicitLocOpBuilder &b,
+                                              ValueRange) -> Value {
+      Value at = linalg::IndexOp::create(b, loop);
+      at = arith::MulIOp::create(
+          b, at,
+          arith::ConstantIndexOp::create(b, insert.getStaticStride(dim)));
+      at = arith::AddIOp::create(
+          b, at,
+          arith::ConstantIndexOp::create(b, insert.getStaticOffset(dim)));
+      return arith::IndexCastOp::create(b, b.getI64Type(), at);
+    };
+    indices.push_back(buildMap(b, counts, b.getI64Type(), {}, locate));
+    follows[dim] = -1;
+  }
+  Value updated = UpdateOp::create(b, insert.getType(), insert.getDest(), block,
+                                   indices, cut, cut, follows, PartialAttr());
   b.replace(insert, updated);
 }
 
@@ -114,7 +213,7 @@ static void raiseSmallUpdate(Rewriter &b, tensor::InsertSliceOp insert) {
   // A thick block that may be split is cheaper to move than to gather.
   ArrayRef<int64_t> sizes = getShape(block);
   bool isThin = llvm::all_of(
-      getCutDims(insert), [&](int64_t dim) { return sizes[dim] <= kMaxReach; });
+      getCutDims(insert), [&](int64_t dim) { return sizes[dim] <= kThinHalo; });
   inputs.erase(old);
   if (!isThin && llvm::any_of(inputs, [&](OpOperand *input) {
         return op.getMatchingIndexingMap(input).isPermutation() &&
@@ -152,6 +251,8 @@ static void raiseSmallUpdate(Rewriter &b, tensor::InsertSliceOp insert) {
 void mesh::raiseInsertions(Rewriter &b, ArrayRef<Operation *> ops) {
   DenseSet<Operation *> seen;
   for (Operation *op : ops) {
+    if (auto concat = dyn_cast<tensor::ConcatOp>(op); concat && !b.isErased(op))
+      joinInFrame(b, concat, seen);
     if (b.isErased(op) || !isa<tensor::InsertSliceOp, tensor::PadOp>(op))
       continue;
     Value block = op->getOperand(0);
@@ -168,130 +269,15 @@ void mesh::raiseInsertions(Rewriter &b, ArrayRef<Operation *> ops) {
     }
     auto insert = cast<tensor::InsertSliceOp>(op);
     if (!isStaticBlock(insert, block))
-      continue;
-    if (OpFoldResult element = matchUniform(block))
+      raiseStridedInsertion(b, insert);
+    else if (OpFoldResult element = matchUniform(block))
       raiseUniformInsertion(b, insert, element);
-    else if (isMostOf(getShape(block), shape))
+    else if (!isMostOf(getShape(block), shape))
+      raiseSmallUpdate(b, insert);
+    if (!b.isErased(op) && isStaticBlock(insert, block) &&
+        isWorthAPass(getShape(block), shape, b.getNumDevices()))
       computeInFrame(
           b, op, block, insert.getStaticOffsets(),
           [&]() -> Value { return insert.getDest(); }, seen);
-    else
-      raiseSmallUpdate(b, insert);
-  }
-}
-
-namespace {
-
-/// An op that gives a shifted copy of a tensor, with `padding` outside it.
-struct Tap {
-  Operation *op;
-  Shift shift;
-  OpFoldResult padding;
-};
-
-/// Taps of one tensor and one shape, and the bounds of their offsets.
-struct Stencil {
-  explicit Stencil(const Tap &tap)
-      : taps{tap}, least(tap.shift.offsets), greatest(least) {}
-
-  bool tryToAdd(const Tap &tap) {
-    Sizes low = least, high = greatest;
-    for (auto [from, to, offset, size] : llvm::zip_equal(
-             low, high, tap.shift.offsets, getShape(tap.op->getResult(0)))) {
-      from = std::min(from, offset);
-      to = std::max(to, offset);
-      if (to - from > std::min(kMaxReach, size / 2))
-        return false;
-    }
-    taps.push_back(tap);
-    least = low;
-    greatest = high;
-    return true;
-  }
-
-  SmallVector<Tap, 2> taps;
-  Sizes least, greatest;
-};
-
-} // namespace
-
-static std::optional<Tap> matchTap(Operation *op) {
-  if (op->getNumResults() != 1)
-    return std::nullopt;
-  Value result = op->getResult(0);
-  std::optional<Shift> shift;
-  if (auto shifted = dyn_cast<ShiftedSlicesOp>(op))
-    shift = {shifted.getInput(), Sizes(shifted.getOffsetsOf(0))};
-  else if (isa<tensor::ExtractSliceOp>(op))
-    shift = matchSlice(result);
-  else if (isa<tensor::PadOp>(op) &&
-           llvm::none_of(
-               op->getUsers(),
-               llvm::IsaPred<tensor::ExtractSliceOp, ShiftedSlicesOp>))
-    shift = {result, Sizes(getShape(result).size())};
-  if (!shift)
-    return std::nullopt;
-
-  Tap tap{op, *shift, {}};
-  if (auto pad = getProducer<tensor::PadOp>(shift->source);
-      pad && (tap.padding = matchPadding(pad))) {
-    tap.shift.source = pad.getSource();
-    for (auto [offset, low] :
-         llvm::zip_equal(tap.shift.offsets, pad.getStaticLow()))
-      offset -= low;
-  }
-  ArrayRef<int64_t> source = getShape(tap.shift.source);
-  if (!isMostOf(getShape(result), source) ||
-      !isMostOf(source, getShape(result)))
-    return std::nullopt;
-  return tap;
-}
-
-static void mergeTaps(Rewriter &b, ArrayRef<Tap> taps) {
-  llvm::MapVector<Attribute, unsigned> results;
-  for (const Tap &tap : taps)
-    results.insert({b.getDenseI64ArrayAttr(tap.shift.offsets), results.size()});
-  if (results.size() < 2)
-    return;
-  Value source = taps[0].shift.source;
-  b.moveTo(taps[0].op);
-  auto merged = ShiftedSlicesOp::create(
-      b, SmallVector<Type>(results.size(), taps[0].op->getResultTypes()[0]),
-      source, b.getArrayAttr(llvm::to_vector(results.keys())));
-  for (const Tap &tap : taps) {
-    b.moveTo(tap.op);
-    Value result =
-        merged.getResult(results[b.getDenseI64ArrayAttr(tap.shift.offsets)]);
-    if (!tap.padding) {
-      b.replace(tap.op, result);
-      continue;
-    }
-    Value outside = buildUniform(b, getShape(result), tap.padding);
-    Sizes start = llvm::map_to_vector(tap.shift.offsets, std::negate<>());
-    b.replace(tap.op,
-              buildSelection(b, start, getShape(source), result, outside));
-    b.eraseIfDead(outside.getDefiningOp());
-  }
-}
-
-void mesh::shareHalos(Rewriter &b, ArrayRef<Operation *> ops) {
-  SmallVector<Stencil, 0> stencils;
-  DenseMap<std::tuple<Block *, Value, Type>, size_t> latest;
-  for (Operation *op : ops) {
-    std::optional<Tap> tap = matchTap(op);
-    if (!tap)
-      continue;
-    auto [entry, isFirst] = latest.try_emplace(
-        {op->getBlock(), tap->shift.source, op->getResultTypes()[0]});
-    if (isFirst || !stencils[entry->second].tryToAdd(*tap)) {
-      entry->second = stencils.size();
-      stencils.emplace_back(*tap);
-    }
-  }
-  // Backwards, as the source of one may be a tap of an earlier one.
-  for (Stencil &stencil : llvm::reverse(stencils)) {
-    llvm::erase_if(stencil.taps,
-                   [&](const Tap &tap) { return b.isErased(tap.op); });
-    mergeTaps(b, stencil.taps);
   }
 }

@@ -1,5 +1,6 @@
 #include "lib/Raise/Tensors.h"
 
+#include "dialect/mesh/MeshOps.h"
 #include "dialect/mesh/Reductions.h"
 #include "dialect/mesh/UnitDims.h"
 #include "lib/Raise/Rewriter.h"
@@ -12,7 +13,22 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
+/// Whether each element of the result of `op` is one of its first operand.
+static bool onlyRearranges(Operation *op) {
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  if (!generic)
+    return isReshape(op) || isa_and_present<ReverseOp>(op);
+  Block *body = generic.getBody();
+  return generic.getNumDpsInputs() == 1 && op->getNumResults() == 1 &&
+         isa<TensorType>(op->getOperand(0).getType()) &&
+         generic.getIndexingMapsArray().back().isPermutation() &&
+         body->getTerminator()->getOperand(0) == body->getArgument(0);
+}
+
 OpFoldResult mesh::matchUniform(Value tensor) {
+  // A broadcast of a number takes a few ops, and a bound keeps the pass linear.
+  for (int left = 4; left > 0 && onlyRearranges(getProducer(tensor)); --left)
+    tensor = tensor.getDefiningOp()->getOperand(0);
   if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
     return splat.getSplatValue<Attribute>();
   if (auto splat = getProducer<tensor::SplatOp>(tensor))

@@ -1,5 +1,7 @@
 meshir_add_library(MeshReshard
+  Deal.cpp
   Digits.cpp
+  EmitDeal.cpp
   EmitRechunk.cpp
   FactoredMeshes.cpp
   MeshParts.cpp
@@ -8,6 +10,7 @@ meshir_add_library(MeshReshard
   Planner.cpp
   RechunkPlan.cpp
   Resharder.cpp
+  Rotations.cpp
   Steps.cpp
 
   LINK_LIBS

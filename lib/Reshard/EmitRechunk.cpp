@@ -17,6 +17,10 @@ Value PlanEmitter::rechunk(Value shard, int64_t dim, ArrayRef<Part> group,
     return getFilled(shard, getShapeWith(shard, dim, rechunk.newChunk), {});
   if (rechunk.devices == 1)
     return getWindow(shard, dim, rechunk.offset, rechunk.newChunk);
+  Factoring factoring = parts.factor(group, {});
+  if (std::optional<SmallVector<Rotation>> rotations = planRotations(rechunk);
+      rotations && factoring.axes.size() == 1)
+    return rotate(shard, dim, factoring, *rotations);
   if (std::optional<RechunkPlan> plan = planRechunk(rechunk))
     return shuffle(shard, dim, group, rechunk, *plan);
   return rechunk.newChunk < rechunk.oldChunk
@@ -38,6 +42,20 @@ Value PlanEmitter::getWindow(Value value, int64_t dim, int64_t start,
     return padded;
   return insert(extract(value, dim, builder.getIndexAttr(begin), overlap),
                 padded, dim, builder.getIndexAttr(begin - start));
+}
+
+Value PlanEmitter::rotate(Value shard, int64_t dim, const Factoring &axis,
+                          ArrayRef<Rotation> rotations) {
+  SmallVector<Value> pieces;
+  for (auto [distance, from, length] : rotations) {
+    Value piece = extract(shard, dim, builder.getIndexAttr(from), length);
+    if (distance != 0)
+      piece = explain(ShiftOp::create(
+          builder, loc, piece.getType(), meshes.get(axis).getSymName(),
+          axis.axes, piece, axis.axes.front(), -distance, /*rotate=*/true));
+    pieces.push_back(piece);
+  }
+  return builder.createOrFold<tensor::ConcatOp>(loc, dim, pieces);
 }
 
 template <typename OpT>

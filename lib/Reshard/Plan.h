@@ -1,6 +1,7 @@
 #ifndef MESHIR_LIB_RESHARD_PLAN_H
 #define MESHIR_LIB_RESHARD_PLAN_H
 
+#include "lib/Reshard/Deal.h"
 #include "lib/Reshard/MeshParts.h"
 #include "lib/Reshard/RechunkPlan.h"
 
@@ -30,6 +31,7 @@ struct Step {
     /// Leaves the identity on all members of a group but the first.
     Mask,
     Rechunk,
+    Deal,
   };
 
   Kind kind = AllSlice;
@@ -42,6 +44,8 @@ struct Step {
   /// For `Rechunk`.
   int64_t dim = 0;
   mesh::Rechunk rechunk;
+  /// For `Deal`.
+  mesh::Deal deal;
 };
 
 /// What a plan is judged by.

@@ -55,6 +55,8 @@ Value PlanEmitter::apply(const Step &step, Value shard, Partial pending,
     return mask(shard, step.parts, gained);
   case Step::Rechunk:
     return rechunk(shard, step.dim, step.parts, step.rechunk);
+  case Step::Deal:
+    return dealOut(shard, step.deal);
   default:
     Value unfolded =
         expand(shard, step.unfolding.origins, step.unfolding.operandShape);

@@ -4,6 +4,7 @@
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Reshard/FactoredMeshes.h"
 #include "lib/Reshard/Plan.h"
+#include "lib/Reshard/Rotations.h"
 #include "lib/Rules/Indexing.h"
 #include "mlir/IR/Builders.h"
 
@@ -56,6 +57,11 @@ private:
                 int64_t stride = 1);
   Value insert(Value piece, Value into, int64_t dim, OpFoldResult start);
 
+  // In EmitDeal.cpp.
+  Value takeTurn(const Deal &deal, const Deal::Turn &turn, Value shard,
+                 Value into, Value position);
+  Value dealOut(Value shard, const Deal &deal);
+
   // In EmitRechunk.cpp.
   Value getWindow(Value value, int64_t dim, int64_t start, int64_t length);
   Value lookUp(ArrayRef<int64_t> table, Value position);
@@ -70,6 +76,8 @@ private:
                     const Rechunk &rechunk);
   Value offerToAll(Value shard, int64_t dim, ArrayRef<Part> group,
                    const Rechunk &rechunk);
+  Value rotate(Value shard, int64_t dim, const Factoring &axis,
+               ArrayRef<Rotation> rotations);
   Value shuffle(Value shard, int64_t dim, ArrayRef<Part> group,
                 const Rechunk &rechunk, const RechunkPlan &plan);
 

@@ -79,6 +79,18 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
       via = &waypoint;
     }
   }
+  if (std::optional<Deal> deal =
+          best->hadStack ? planDeal(parts, shape, from, to) : std::nullopt) {
+    auto block = static_cast<double>(countElements(deal->blockShape));
+    auto turns = static_cast<int>(deal->sent.size());
+    if (Price price{turns * block, turns}; price < best->price) {
+      if (plan) {
+        plan->emplace_back().kind = Step::Deal;
+        plan->back().deal = std::move(*deal);
+      }
+      return price;
+    }
+  }
   if (plan && via) {
     search(shape, from, *via, plan);
     search(shape, *via, to, plan);

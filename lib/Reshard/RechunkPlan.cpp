@@ -1,14 +1,13 @@
 #include "lib/Reshard/RechunkPlan.h"
 
 #include "lib/Cost/Traffic.h"
+#include "lib/Reshard/Rotations.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/bit.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
 
-/// Each round has tables with an entry per member.
-static constexpr int64_t kMaxDevices = 1 << 16;
 static constexpr size_t kMaxRounds = std::numeric_limits<uint64_t>::digits;
 
 /// Each member has a transfer from each that its new chunk overlaps. Returns
@@ -88,7 +87,7 @@ private:
 } // namespace
 
 std::optional<RechunkPlan> mesh::planRechunk(const Rechunk &rechunk) {
-  if (rechunk.devices > kMaxDevices)
+  if (rechunk.devices > kMaxListedDevices)
     return std::nullopt;
 
   std::optional<std::vector<Transfer>> transfers = listTransfers(rechunk);
@@ -120,6 +119,12 @@ std::optional<RechunkPlan> mesh::planRechunk(const Rechunk &rechunk) {
 int64_t mesh::getRechunkCost(const Rechunk &rechunk) {
   if (rechunk.devices == 1 || rechunk.isIdentity())
     return 0;
+  if (std::optional<SmallVector<Rotation>> rotations = planRotations(rechunk)) {
+    int64_t cost = 0;
+    for (const Rotation &rotation : *rotations)
+      cost += rotation.distance == 0 ? 0 : rotation.length;
+    return cost;
+  }
   std::optional<RechunkPlan> plan = planRechunk(rechunk);
   return plan ? getCost(*plan) : getCollectiveCost(rechunk);
 }

@@ -21,6 +21,7 @@ static std::optional<Collective> getCollective(Step::Kind kind) {
     return Collective::AllReduce;
   case Step::Permute:
   case Step::Rechunk:
+  case Step::Deal:
     return Collective::Permute;
   case Step::AllSlice:
   case Step::Embed:

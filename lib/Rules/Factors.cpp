@@ -24,8 +24,9 @@ std::optional<Partial> mesh::getLookupReduction(Type element) {
     return Partial::BitwiseOr;
   if (element.isSignlessIntOrIndex())
     return Partial::Sum;
-  // Collectives only move floats of 8 bits.
-  if (element.isFloat() && element.getIntOrFloatBitWidth() > 8)
+  // Collectives only move the other narrow floats.
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(element) ||
+      (element.isFloat() && element.getIntOrFloatBitWidth() > 8))
     return Partial::Max;
   return std::nullopt;
 }

@@ -7,6 +7,8 @@
 #include "lib/Rules/Indexing.h"
 #include "lib/Rules/Models.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -62,16 +64,69 @@ static void localizeIndices(Op op, Localizer &local) {
   }
 }
 
+/// What this device contributes where `op` gives its fill, which counts once.
+static Value buildOwnFill(LookupOp op, Localizer &local, TypedAttr nothing) {
+  ImplicitLocOpBuilder &b = local.builder;
+  Value isFirst;
+  for (int64_t dim : op.getIndexedDims())
+    if (std::optional<unsigned> factor = local.getSplitFactor(0, dim))
+      isFirst =
+          buildAnd(b, isFirst, buildInRange(b, local.getPosition(*factor), 1));
+  Value fill = arith::ConstantOp::create(b, *op.getFill());
+  return arith::SelectOp::create(b, isFirst, fill,
+                                 arith::ConstantOp::create(b, nothing));
+}
+
+/// Puts `fill` in `found` where the global indices of `op` miss the whole
+/// table.
+static Value fillMisses(LookupOp op, Localizer &local, Value found,
+                        Value fill) {
+  ImplicitLocOpBuilder &b = local.builder;
+  auto type = cast<RankedTensorType>(found.getType());
+  SmallVector<Value> starts(type.getRank());
+  for (int64_t followed : op.getFollows())
+    if (followed != -1 && local.isSplit(followed))
+      starts[followed] = local.getStart(followed);
+  auto buildBody = [&](OpBuilder &nested, Location loc, ValueRange elements) {
+    ImplicitLocOpBuilder b(loc, nested);
+    Value hits;
+    for (auto [dim, index] : llvm::zip_first(op.getIndexedDims(), elements)) {
+      Value at = arith::IndexCastOp::create(b, b.getIndexType(), index);
+      if (int64_t followed = op.getFollows()[dim]; followed != -1) {
+        at = arith::AddIOp::create(b, at, linalg::IndexOp::create(b, followed));
+        if (starts[followed])
+          at = arith::AddIOp::create(b, at, starts[followed]);
+      }
+      int64_t size = local.getRule().operands[0].type.getDimSize(dim);
+      hits = buildAnd(b, hits, buildInRange(b, at, size));
+    }
+    Value element =
+        arith::SelectOp::create(b, hits, elements.drop_back().back(), fill);
+    linalg::YieldOp::create(b, element);
+  };
+  AffineMap all = b.getMultiDimIdentityMap(type.getRank());
+  SmallVector<AffineMap> maps(
+      op.getIndices().size(),
+      all.getSubMap(llvm::to_vector_of<unsigned>(op.getIndexDims())));
+  maps.append(2, all);
+  SmallVector<Value> inputs(op.getIndices());
+  inputs.push_back(found);
+  Value init = tensor::EmptyOp::create(b, type, ValueRange());
+  SmallVector<utils::IteratorType> iterators(type.getRank(),
+                                             utils::IteratorType::parallel);
+  return linalg::GenericOp::create(b, type, inputs, init, maps, iterators,
+                                   buildBody)
+      .getResult(0);
+}
+
 namespace {
 
 struct LookupModel final : RuleModel<LookupModel, LookupOp> {
   void populateFactorRule(Operation *operation, FactorRule &rule) const {
     auto op = cast<LookupOp>(operation);
     bindSelection(rule, op, rule.results[0]);
-    // No device could tell a position outside the table from another's.
-    if (!op.getFill())
-      for (int64_t dim : op.getIndexedDims())
-        rule.addLookupFactor(0, dim);
+    for (int64_t dim : op.getIndexedDims())
+      rule.addLookupFactor(0, dim);
   }
 
   OperandRole getOperandLinearity(Operation *op, OpOperand &operand) const {
@@ -83,12 +138,21 @@ struct LookupModel final : RuleModel<LookupModel, LookupOp> {
   SmallVector<Value> buildLocalForm(Operation *operation,
                                     Localizer &local) const {
     auto op = cast<LookupOp>(operation);
-    localizeIndices(op, local);
-    if (llvm::any_of(op.getIndexedDims(),
-                     [&](int64_t dim) { return local.getSplitFactor(0, dim); }))
-      op.setFillAttr(getIdentity(local.getRule().results[0].reduction,
-                                 op.getType().getElementType()));
-    return local.retype();
+    if (llvm::none_of(op.getIndexedDims(), [&](int64_t dim) {
+          return local.getSplitFactor(0, dim);
+        })) {
+      localizeIndices(op, local);
+      return local.retype();
+    }
+    TypedAttr nothing = getIdentity(local.getRule().results[0].reduction,
+                                    op.getType().getElementType());
+    auto own = cast<LookupOp>(op->clone());
+    localizeIndices(own, local);
+    own.setFillAttr(nothing);
+    Value found = local.retype(local.builder.insert(own)).front();
+    if (op.getFill().value_or(nothing) == nothing)
+      return {found};
+    return {fillMisses(op, local, found, buildOwnFill(op, local, nothing))};
   }
 };
 

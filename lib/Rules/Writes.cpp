@@ -68,6 +68,13 @@ static Value insertPiece(Localizer &local, Value dest, Piece piece) {
       continue;
     int64_t size = *getConstantIntValue(piece.sizes[dim]);
     int64_t length = local.getLength(*factor);
+    // The factor counts strides, and the piece lies at one phase of each.
+    int64_t stride = local.getRule().results[0].dims[dim].scale, phase = 0;
+    if (stride != 1) {
+      int64_t first = *getConstantIntValue(piece.offsets[dim]);
+      piece.offsets[dim] = b.getIndexAttr(first / stride);
+      phase = first % stride;
+    }
     bool isAligned =
         !piece.dropped.test(dim) && local.getSplitFactor(piece.port, kept);
     int64_t rewritten = isAligned ? length : std::min(size, length);
@@ -80,6 +87,11 @@ static Value insertPiece(Localizer &local, Value dest, Piece piece) {
       overlaps[dim] = {arith::SubIOp::create(b, toValue(b, start), offset),
                        size, isAligned};
     }
+    if (stride != 1)
+      start = getAsOpFoldResult(b.createOrFold<arith::AddIOp>(
+          b.createOrFold<arith::MulIOp>(
+              toValue(b, start), arith::ConstantIndexOp::create(b, stride)),
+          arith::ConstantIndexOp::create(b, phase)));
     piece.offsets[dim] = start;
     piece.sizes[dim] = b.getIndexAttr(rewritten);
   }
@@ -161,12 +173,16 @@ struct InsertSliceModel final
     forEachSlicedDim(op, rule.operands[0], [&](unsigned dim, DimMap *placed) {
       int64_t size = op.getStaticSize(dim);
       bool isFull = placed && size == dest.type.getDimSize(dim);
-      if (op.getStaticStrides()[dim] != 1 ||
-          !(isFull || rule.hasStaticShapes()))
+      int64_t stride = size == 1 ? 1 : op.getStaticStrides()[dim];
+      if ((stride != 1 && !placed) || !(isFull || rule.hasStaticShapes()))
         return;
-      dest.dims[dim].factors = {rule.addFactor(dest.type.getDimSize(dim))};
+      int64_t strides = dest.type.getDimSize(dim);
+      if (stride != 1)
+        strides = llvm::divideCeilSigned(strides, stride);
+      dest.dims[dim] = {{rule.addFactor(strides)}, stride};
       if (isFull || (placed && size > 1 && !isUniform(op.getSource())))
-        *placed = {dest.dims[dim].factors, 1, -op.getStaticOffset(dim)};
+        *placed = {dest.dims[dim].factors, 1,
+                   -(op.getStaticOffset(dim) / stride)};
     });
     rule.results[0].dims = dest.dims;
   }

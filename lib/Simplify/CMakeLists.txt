@@ -4,6 +4,7 @@ meshir_add_library(MeshSimplify
   KeepAsWritten.cpp
   LowerProcessIndex.cpp
   MergeEqualOps.cpp
+  NestedHalos.cpp
   ReductionPatterns.cpp
   Simplify.cpp
   UnitDimPatterns.cpp

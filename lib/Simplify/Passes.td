@@ -28,6 +28,7 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     | One collective after another of its kind, over other axes | One over all the axes |
     | Two rotations along an axis | One |
     | Equal ops on the same values, collectives included | The first |
+    | A `permute` or `shift` of a block, and the same of a part of it | One, and a slice |
     | A broadcast of a unit reshape | A broadcast of its source |
     | A unit reshape of `tensor.insert_slice` | An insertion of reshaped operands |
     | An `all_gather` of a unit reshape | A reshape of an `all_gather` |
@@ -35,6 +36,9 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     A *unit reshape* only inserts or deletes dimensions of size 1. Merging
     reductions changes the order of a floating-point sum. A function that loses
     its last collective gets `mesh.per_device`, and so stays per-device.
+
+    The members of a group must meet at the same op, as they do in all that
+    `--mesh-partition` writes, and not each in a branch of its own.
   }];
   let options = [
     Option<"combine", "combine", "bool", "false",

@@ -1,6 +1,7 @@
 #include "dialect/mesh/PerDevice.h"
 #include "lib/Simplify/CombineCollectives.h"
 #include "lib/Simplify/MergeEqualOps.h"
+#include "lib/Simplify/NestedHalos.h"
 #include "lib/Simplify/Passes.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -91,6 +92,8 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
       mergeEqualOps(root);
       if (mergeEqualCollectives(root))
         (void)applyPatternsGreedily(root, patterns, config);
+      if (!receives)
+        mergeNestedHalos(root);
       if (combine && !receives)
         combineSmallCollectives(root);
     }

@@ -40,11 +40,11 @@ func.func @an_annotation_is_not_looked_through(%u: tensor<9xf32>) -> tensor<9xf3
 
 // CHECK-LABEL: func @a_small_block_is_not_worth_the_whole_tensor
 // CHECK:         math.sqrt {{.*}} : tensor<2xf32>
-func.func @a_small_block_is_not_worth_the_whole_tensor(%u: tensor<9xf32>) -> tensor<9xf32> {
-  %two = tensor.extract_slice %u[1] [2] [1] : tensor<9xf32> to tensor<2xf32>
+func.func @a_small_block_is_not_worth_the_whole_tensor(%u: tensor<90000xf32>) -> tensor<90000xf32> {
+  %two = tensor.extract_slice %u[1] [2] [1] : tensor<90000xf32> to tensor<2xf32>
   %roots = math.sqrt %two : tensor<2xf32>
-  %new = tensor.insert_slice %roots into %u[1] [2] [1] : tensor<2xf32> into tensor<9xf32>
-  return %new : tensor<9xf32>
+  %new = tensor.insert_slice %roots into %u[1] [2] [1] : tensor<2xf32> into tensor<90000xf32>
+  return %new : tensor<90000xf32>
 }
 
 // CHECK-LABEL: func @distant_slices_stay_apart

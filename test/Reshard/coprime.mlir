@@ -1,5 +1,6 @@
 // Halves and thirds of a dimension do not nest, so x cannot simply hand its
-// digit to y. Plans go through sixths, which both can be made of.
+// digit to y. Plans go through sixths, which both can be made of, or send each
+// block straight to its owner.
 //
 // RUN: mesh-opt %s --mesh-partition | FileCheck %s --implicit-check-not=mesh_axes
 
@@ -19,24 +20,21 @@ func.func @halves_become_thirds(
 }
 
 // Only the fastest digit can leave such a dimension, so a permute first makes x
-// hold that.
+// hold that. The columns are uneven, so there are no blocks to send straight.
 // CHECK-LABEL: func @the_slow_axis_moves_inward_to_leave
-// CHECK:         %[[SWAPPED:.+]] = mesh.permute %arg0 on @m mesh_axes = [1, 0] source_axes = [0, 1]
-// CHECK:         %[[R:.+]] = mesh.all_to_all %[[SWAPPED]] on @m mesh_axes = [0] split_axis = 1 concat_axis = 0
+// CHECK:         mesh.permute %{{.+}} on @m mesh_axes = [1, 0] source_axes = [0, 1]
+// CHECK:         %[[R:.+]] = mesh.all_to_all %{{.+}} on @m mesh_axes = [0] split_axis = 1 concat_axis = 0
 // CHECK:         return %[[R]]
 func.func @the_slow_axis_moves_inward_to_leave(
-    %v: tensor<12x4xf32> {mesh.sharding = #mesh.shard<@m, [[0, 1]]>})
-    -> (tensor<12x4xf32> {mesh.sharding = #mesh.shard<@m, [[1], [0]]>}) {
-  return %v : tensor<12x4xf32>
+    %v: tensor<12x7xf32> {mesh.sharding = #mesh.shard<@m, [[0, 1]]>})
+    -> (tensor<12x7xf32> {mesh.sharding = #mesh.shard<@m, [[1], [0]]>}) {
+  return %v : tensor<12x7xf32>
 }
 
-// Both axes meet on the columns, swap places there, and y leaves for the rows.
-// Every shard on the way has 6 elements.
+// Both shards are 6 single elements, and no collective has to carry one twice.
 // CHECK-LABEL: func @coprime_axes_trade_dimensions
-// CHECK:         %[[MET:.+]] = mesh.all_to_all %arg0 on @m mesh_axes = [0] {{.*}} -> tensor<6x1xf32>
-// CHECK:         %[[SWAPPED:.+]] = mesh.permute %[[MET]] on @m mesh_axes = [0, 1] source_axes = [1, 0]
-// CHECK:         %[[R:.+]] = mesh.all_to_all %[[SWAPPED]] on @m mesh_axes = [1] {{.*}} -> tensor<2x3xf32>
-// CHECK:         return %[[R]]
+// CHECK-COUNT-6: mesh.permute %{{.+}} on @m mesh_axes = [0, 1] pairs = {{.*}} -> tensor<1x1xf32>
+// CHECK:         return %{{.+}} : tensor<2x3xf32>
 func.func @coprime_axes_trade_dimensions(
     %v: tensor<6x6xf32> {mesh.sharding = #mesh.shard<@m, [[0], [1]]>})
     -> (tensor<6x6xf32> {mesh.sharding = #mesh.shard<@m, [[1], [0]]>}) {

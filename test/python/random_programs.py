@@ -429,6 +429,32 @@ def difference(p, x):
         p.apply(lambda a: function(a, axis=axis), x)
 
 
+@step(2, min_rank=1)
+def stencil(p, x):
+    axis, width = p.axis(x), p.rng.randint(1, 2)
+    mode, size = p.rng.choice(["constant", "edge", "wrap"]), x.array.shape[axis]
+    starts = p.rng.sample(range(2 * width + 1), 3)
+
+    def sweep(a):
+        wide = np.pad(a, {axis: width}, mode)
+        return sum(wide[(*[slice(None)] * axis, slice(at, at + size))] for at in starts)
+
+    p.apply(sweep, x)
+
+
+@step(min_rank=1)
+def search(p, x):
+    table, side = p.argument([p.size()]), p.rng.choice(["left", "right"])
+    p.apply(lambda a, t: np.searchsorted(np.sort(t), a, side), x, table, jumps=True)
+
+
+@step(min_rank=1)
+def ends(p, x):
+    function, axis = p.rng.choice([np.sort, np.argsort]), p.axis(x)
+    key = *[slice(None)] * axis, p.rng.choice([slice(2), slice(-1, None), slice(None, -3, -1)])
+    p.apply(lambda a: function(a, axis, stable=True)[key], x, jumps=True)
+
+
 @step(2)
 def constrain(p, x):
     spec = p.spec(x.array)

@@ -12,7 +12,7 @@ import pytest
 import meshir as mi
 from meshir.mlir.dialects import mesh
 from released_interface import interface, parse
-from released_programs import CASES, collectives_in_numpy, data
+from released_programs import CASES, collectives_in_numpy, data, scatter
 
 RELEASES = Path(__file__).parent / "Inputs/releases"
 
@@ -106,3 +106,12 @@ def test_a_saved_program_runs(path):
     for ours, theirs in zip(as_tuple(actual), as_tuple(expected), strict=True):
         assert ours.shape == np.shape(theirs)
         np.testing.assert_array_equal(np.asarray(ours), theirs)
+
+
+@files("*.global.mlirbc")
+def test_a_saved_program_is_split_as_well_as_a_new_one(path):
+    case = CASES[path.name.partition(".")[0]]
+    specs = {"in_specs": case.in_specs, "out_specs": case.out_specs}
+    function = case.reference if case.function is scatter else case.function
+    new = mi.jit(function, mesh=case.mesh, **specs).trace(*case.arguments).report()
+    assert mi.Program.load(path).report().bytes_per_device <= 1.25 * new.bytes_per_device

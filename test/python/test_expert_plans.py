@@ -1,5 +1,8 @@
 """Programs that other partitioners split badly, each with the figure that an expert reaches."""
 
+import re
+
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -157,7 +160,94 @@ def test_small_gathers_are_combined():
 def test_coprime_axes_trade_places_without_a_detour():
     mesh = Mesh((2, 3), ("x", "y"))
     report = planned(lambda a: a, P("x", "y"), P(None, "x", "y"), normal(36, 36, 36), mesh=mesh)
-    assert report.bytes_per_device <= 36_288
+    assert report.bytes_per_device == 31_104
+
+
+def test_a_lookup_with_a_fill_leaves_its_table_split():
+    table, ids, rows = "tensor<8192x64xf32>", "tensor<16xi32>", "tensor<16x64xf32>"
+    body = (
+        "%r0 = mesh.lookup %a0[%a1] indexed_dims = [0] index_dims = [0] follows = [-1, 1]"
+        f" fill(7.0 : f32) : ({table}, {ids}) -> {rows}"
+    )
+    report = planned_ir([(table, [[0]]), (ids, [[]])], [(rows, [[]])], body)
+    assert (ops(report), report.bytes_per_device) == (["all_reduce"], 6 * 16 * 64)
+
+
+def test_a_table_of_8_bit_floats_stays_split():
+    table = normal(601, 4).astype(ml_dtypes.float8_e4m3fn)
+    table[0] = np.nan, -0.0, -448, 448
+    f = mi.jit(lambda t, i: t[i], mesh=X4, in_specs=(P("x"), P()), out_specs=P())
+    ids = np.array([0, 600, 300])
+    assert ops(f.trace(table, ids).report()) == ["all_reduce"]
+    assert np.asarray(f(table, ids)).tobytes() == table[ids].tobytes()
+
+
+def test_distant_offsets_do_not_share_a_halo():
+    whole, part = "tensor<4096xf32>", "tensor<64xf32>"
+    offsets = ", ".join(f"array<i64: {offset}>" for offset in (0, 4000, 1))
+    body = (
+        f"%r0, %r1, %r2 = mesh.shifted_slices %a0 offsets = [{offsets}]"
+        f" : ({whole}) -> ({part}, {part}, {part})"
+    )
+    report = planned_ir([(whole, [[0]])], [(part, [[0]])] * 3, body)
+    assert report.bytes_per_device <= 4 * 3 * (17 + 16)
+
+
+FAR = 2**30
+SPARSE = f"strides = [{FAR}] low = [{FAR - 3}] high = [{FAR}]"
+
+
+@pytest.mark.parametrize(
+    ("op", "size"),
+    [
+        (f"reduce_window %a0 reduction = <sum> window = [2] {SPARSE} : (IN) -> OUT", 3),
+        (
+            f"reduce_window %a0 reduction = <sum> window = [2] high = [{FAR}]"
+            f" window_dilations = [{FAR}] : (IN) -> OUT",
+            12,
+        ),
+        (f"window_gradient %a0, %a1 reduction = <max> window = [2] {SPARSE} : (IN, W) -> OUT", 12),
+    ],
+)
+def test_a_window_takes_no_memory_for_its_stride_or_padding(op, size):
+    types = {"IN": "tensor<12xf32>", "W": "tensor<3xf32>", "OUT": f"tensor<{size}xf32>"}
+    body = "%r0 = mesh." + re.sub("IN|W|OUT", lambda name: types[name[0]], op)
+    report = planned_ir([(types["IN"], [[0]]), (types["W"], [[0]])], [(types["OUT"], [[0]])], body)
+    assert report.peak_bytes < 1000
+
+
+def test_collectives_are_combined_in_a_branch_that_only_some_groups_take():
+    def halves(a):
+        return mi.psum(a.sum(0), "y") * mi.psum(a.min(0), "y")
+
+    @mi.shard_map(in_specs=P(("x", "y")), out_specs=P("x"))
+    def region(a):
+        return mi.cond(mi.axis_index("x") == 0, halves, lambda a: mi.psum(a[0], "y"), a)
+
+    a = normal(12, 2)
+    report = planned(region, P(("x", "y")), P("x"), a, mesh=Mesh((2, 3), ("x", "y")))
+    assert ops(report) == ["all_reduce"] * 2
+
+
+def test_devices_that_meet_from_different_branches_are_left_as_written():
+    def total(name, of):
+        return f"%{name} = mesh.all_reduce %{of} on @m mesh_axes = [0] : !t -> !t"
+
+    program = mi.Program.parse(f"""
+        !t = tensor<1xi64>
+        mesh.cluster @m(shape = 2)
+        func.func @main(%x: !t, %y: !t, %first: i1) -> (!t, !t) {{
+          %r:2 = scf.if %first -> (!t, !t) {{
+            {total("a", "x")} {total("b", "y")}
+            scf.yield %a, %b : !t, !t
+          }} else {{
+            {total("a", "x")} {total("b", "a")}
+            scf.yield %a, %b : !t, !t
+          }}
+          return %r#0, %r#1 : !t, !t
+        }}""").partition()
+    results = program.compile().per_device([[1], [2]], [[10], [20]], [True, False])
+    np.testing.assert_array_equal(results, [[[3], [3]], [[13], [13]]])
 
 
 def test_whole_tiles_are_packed_where_they_are():

@@ -327,7 +327,8 @@ def test_extracts_at_known_rows(rows, column, word):
     ("rows", "word"),
     [
         (range(2, 11), "arith.select"),
-        (range(0, 13, 2), "mesh.update"),
+        (range(0, 13, 2), "insert_slice"),
+        (range(0, 13, 5), "mesh.update"),
         (range(6, 15), "mesh.update"),
     ],
 )

@@ -146,6 +146,16 @@ def test_chunks_that_do_not_nest_move_only_their_boundaries():
     run_and_compare((2, 2), [case])
 
 
+@pytest.mark.parametrize("mesh", [(2, 3), (4, 3)], ids=str)
+def test_blocks_go_straight_to_their_owners_on_coprime_axes(mesh):
+    shape = (math.prod(mesh),) * 2
+    cases = [(shape, Sharding(source), Sharding(target)) for source, target in pairs(2, 2)]
+    run_and_compare(mesh, random.Random(0).sample(cases, 24))
+    swap = shape, Sharding([[0], [1]]), Sharding([[1], [0]])
+    assert sum(moved for _, moved in collectives(mesh, *swap)) == 4 * math.prod(mesh)
+    run_and_compare(mesh, [swap, ((*shape, 5), *(Sharding([*s.split, []]) for s in swap[1:]))])
+
+
 def test_pending_sum_is_scattered_before_it_is_reduced():
     found = collectives((2, 4), (64,), Sharding([[]], (0, 1)), Sharding([[1]]))
     assert found == [("reduce_scatter", 192), ("all_reduce", 64)]

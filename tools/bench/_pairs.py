@@ -45,6 +45,6 @@ def measure(
             -> ({type} {{mesh.sharding = #mesh.shard<@m, {target}>}}) {{
           return %x : {type}
         }}""").partition()
-    held = [math.prod(r.type.shape) for op in program.walk() for r in op.results]
+    held = [math.prod(getattr(r.type, "shape", ())) for op in program.walk() for r in op.results]
     devices = min(math.prod(mesh[a] for axes in split for a in axes) for split in (source, target))
     return program.report().bytes_per_device, max(held, default=0) * devices / math.prod(shape)

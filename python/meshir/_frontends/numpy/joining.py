@@ -14,11 +14,12 @@ from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, j
 from meshir._frontends.numpy.operands import as_operand, check_fits, lift
 from meshir._frontends.numpy.shapes import broadcast_to
 from meshir._ops.shapes import concatenate, pad_with, roll
-from meshir._ops.slices import replaced
+from meshir._ops.slices import replaced, slice_along
 from meshir._ops.tracer import Operand, Tracer, implements
 
 # The modes of np.pad that copy elements of the array.
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
+_MAX_SLICES = 4
 
 
 def _mismatch(verb: str, first: Tracer, other: Tracer, rule: str) -> Error:
@@ -107,6 +108,14 @@ def _pad_widths(pad_width: object, rank: int) -> list[list[int]]:
     return np.broadcast_to(widths, (rank, 2)).tolist()
 
 
+def _copies_of(x: Tracer, sources: np.ndarray, axis: int) -> list[Tracer]:
+    """Slices if a few will do, since a stencil can then read `x` itself."""
+    runs = np.split(sources, np.flatnonzero(np.diff(sources) != 1) + 1)
+    if len(runs) > _MAX_SLICES:
+        return [x.take(sources, axis)]
+    return [slice_along(x, axis, int(run[0]), len(run)) for run in runs if len(run)]
+
+
 @implements(np.pad)
 def _pad(array: Tracer, pad_width: object, mode: object = "constant", **options: object) -> Tracer:
     widths = _pad_widths(pad_width, array.ndim)
@@ -124,8 +133,8 @@ def _pad(array: Tracer, pad_width: object, mode: object = "constant", **options:
             if any(width):
                 sources = judge(np.pad, np.arange(array.shape[axis]), width, mode)
                 edges = np.split(sources, [width[0], len(sources) - width[1]])[::2]
-                before, after = (array.take(edge, axis) for edge in edges)
-                array = _concatenate([before, array, after], axis)
+                before, after = (_copies_of(array, edge, axis) for edge in edges)
+                array = _concatenate([*before, array, *after], axis)
         return array
     if not isinstance(constant_values, Tracer) and np.ndim(constant_values) == 0:
         number = np.asarray(constant_values).astype(array.dtype)
