@@ -14,6 +14,7 @@ import json
 import math
 import re
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +76,8 @@ def main() -> None:
         strategies, cost, peak, limit = solve(options.file, deadline)
     except KeyError as error:
         sys.exit(f"{options.file}: there is no field {error}")
-    except (OSError, EOFError, TypeError, ValueError) as error:
-        sys.exit(f"{options.file}: {str(error).splitlines()[0]}")
+    except (OSError, EOFError, OverflowError, TypeError, ValueError, zlib.error) as error:
+        sys.exit(f"cannot read {options.file} as an instance: {str(error).splitlines()[0]}")
     print(f"cost {cost:,.0f}, peak {peak:,.0f} of {limit:,.0f}, {time.monotonic() - STARTED:.1f} s")
     print(json.dumps(strategies))
 
