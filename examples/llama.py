@@ -9,10 +9,11 @@ The cache of keys and values is split by heads, and donated, so each step update
 
 import argparse
 import fnmatch
+import os
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, StaticCache
+from transformers import AutoModelForCausalLM, AutoTokenizer, Cache, StaticLayer
 
 import meshir as mi
 from meshir import Mesh, P
@@ -28,7 +29,7 @@ class Decoder(torch.nn.Module):
         self.model = model
 
     def forward(self, cache, tokens, start):
-        state = StaticCache(self.model.config, max_cache_len=cache[0][0].shape[2])
+        state = Cache(layers=[StaticLayer(keys.shape[2]) for keys, _ in cache])
         for layer, (keys, values) in zip(state.layers, cache, strict=True):
             layer.lazy_initialization(keys, values)
             layer.keys, layer.values = keys.clone(), values.clone()
@@ -46,23 +47,18 @@ def weight_spec(name, plan):
     return P(None, "model") if style.startswith("rowwise") and kind == "weight" else P()
 
 
-def place(tree, specs, **options):
-    """Copies to the devices once, so that no step has to."""
-    return mi.jit(lambda x: x, in_specs=(specs,), out_specs=specs, **options)(tree)
-
-
 def generate(model, prompt, count, mesh, backend=None):
     """Yields the logits of each next token, and goes on with the likeliest."""
     decoder, weights = mi.from_torch(Decoder(model))
     specs = {name: weight_spec(name.removeprefix("model."), model.tp_plan) for name in weights}
-    options = {"mesh": mesh, "backend": backend}
-    step = mi.jit(decoder, out_specs=(P(), HEADS), donate_argnums=1, **options)
+    weights = mi.device_put(weights, mesh, specs, backend=backend)
+    step = mi.jit(decoder, mesh=mesh, out_specs=(P(), HEADS), donate_argnums=1, backend=backend)
 
     config = model.config
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
     empty = np.zeros((1, config.num_key_value_heads, len(prompt) + count, width), np.float32)
-    cache = place([(empty, empty)] * config.num_hidden_layers, HEADS, **options)
-    weights = place(weights, specs, **options)
+    layers = config.num_hidden_layers
+    cache = mi.device_put([(empty, empty)] * layers, mesh, [HEADS] * layers, backend=backend)
 
     # The prompt is compiled as one program, and all later steps as another.
     tokens, start = np.array(prompt), 0
@@ -95,7 +91,7 @@ def parse_options():
     parser.add_argument("--model", default=default, help="a name or a folder")
     parser.add_argument("--tokens", type=int, default=40, help="the most to add")
     parser.add_argument("--devices", type=int, default=3, help="under MPI, the number of ranks")
-    parser.add_argument("--backend", choices=["threads", "mpi"])
+    parser.add_argument("--backend", choices=["threads", "mpi", "jax"])
     parser.add_argument("--check", action="store_true", help="compare the logits with PyTorch's")
     options = parser.parse_args()
     if min(options.tokens, options.devices) < 1:
@@ -115,11 +111,13 @@ def main():
     if not (prompt := encode(tokenizer, options.prompt)):
         raise SystemExit("the prompt is empty")
 
-    rows = []
+    # Without an accelerator, JAX has one device unless it is asked for more.
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(options.devices))
+    rows, ends = [], [tokenizer.eos_token_id, *np.ravel(model.generation_config.eos_token_id)]
     mesh = Mesh(options.devices, "model")
     for logits in generate(model, prompt, options.tokens, mesh, options.backend):
         rows.append(np.asarray(logits))
-        if rows[-1].argmax() == tokenizer.eos_token_id:
+        if rows[-1].argmax() in ends:
             break
     if logits.devices[0] == 0:
         print(tokenizer.decode(np.argmax(rows, 1), skip_special_tokens=True))

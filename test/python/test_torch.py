@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import meshir as mi
 from meshir import Mesh, P
@@ -86,12 +87,26 @@ def test_layers_of_torch_nn():
     mi.check(*split(Layers().eval()), X)
 
 
+def test_a_graph_of_gradients():
+    module = nn.Sequential(
+        nn.Unflatten(1, (1, 2, 2)), nn.Conv2d(1, 4, 2, padding=1), nn.GroupNorm(2, 4), nn.GELU()
+    )
+
+    def loss(weights, x):
+        return torch.func.functional_call(module, weights, x).square().mean()
+
+    _, weights = mi.from_torch(module)
+    examples = {name: torch.tensor(x) for name, x in weights.items()}, torch.tensor(X)
+    gradient, _ = mi.from_torch(make_fx(torch.func.grad(loss))(*examples))
+    mi.check(mi.jit(gradient, mesh=MESH, in_specs=(P(), P(), P("x"))), {}, weights, X)
+
+
 def test_a_buffer_that_is_updated_gets_a_warning_until_eval():
     module = nn.BatchNorm1d(4)
-    f, weights = split(module)
-    with pytest.warns(UserWarning, match="updates running_mean"):
+    f, weights = split(nn.Sequential(module))
+    with pytest.warns(UserWarning, match="updates 0.running_mean"):
         mi.check(f, weights, X)
-    assert not weights["running_mean"].any()
+    assert not weights["0.running_mean"].any()
     module.eval()
     mi.check(f, weights, X)
 

@@ -12,7 +12,10 @@ import transformers
 import meshir as mi
 from meshir import Mesh, P
 
-LLAMA = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "examples/llama.py"))
+LLAMA, PRETRAINED = (
+    SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / f"examples/{name}.py"))
+    for name in ("llama", "pretrained")
+)
 RANDOM = np.random.default_rng(0)
 IDS = RANDOM.integers(1, 50, (3, 7))
 TEXT = {"input_ids": IDS, "attention_mask": (np.arange(7) < [[7], [4], [6]]).astype(np.int64)}
@@ -34,6 +37,7 @@ WHISPER = {
 
 MODELS = {
     "LlamaForCausalLM": (SIZES | {"num_key_value_heads": 3}, TEXT | {"labels": IDS}),
+    "MixtralForCausalLM": (SIZES | {"num_key_value_heads": 3, "num_local_experts": 5}, TEXT),
     "GPT2LMHeadModel": (SIZES, {"input_ids": IDS}),
     "BertForMaskedLM": (SIZES, TEXT),
     "ViTForImageClassification": (SIZES | {"image_size": 16, "patch_size": 4}, IMAGES),
@@ -58,29 +62,23 @@ def make(name, sizes):
     return kind(kind.config_class(**sizes)).eval()
 
 
-def check_split(model, mesh, inputs):
-    """Splits the examples, and the first dimension of each matrix or kernel."""
-    fn, weights = mi.from_torch(model)
-    specs = {name: P("model") if x.ndim > 1 else P() for name, x in weights.items()}
-    split = mi.jit(lambda w, x: fn(w, **x), mesh=mesh, in_specs=(specs, P("data")))
-    error = mi.check(split, weights, inputs)
-    with torch.no_grad():
-        expected = model(**{name: torch.from_numpy(x) for name, x in inputs.items()}).logits.numpy()
-    actual = split(weights, inputs)
-    assert type(actual) is dict
-    np.testing.assert_allclose(actual["logits"], expected, atol=1e-4 * np.abs(expected).max())
-    return error
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_small_models_match_pytorch(name):
     sizes, inputs = MODELS[name]
-    check_split(make(name, sizes), Mesh((2, 3), ("data", "model")), inputs)
+    mesh = Mesh((2, 3), ("data", "model"))
+    assert PRETRAINED.largest_error(make(name, sizes), inputs, mesh) < 1e-4
 
 
 @pytest.fixture(scope="module")
 def llama():
     return make("LlamaForCausalLM", SIZES | {"num_key_value_heads": 3, "num_hidden_layers": 2})
+
+
+def test_an_output_becomes_a_dict_without_its_cache(llama):
+    fn, weights = mi.from_torch(llama)
+    output = fn(weights, IDS, output_hidden_states=True)
+    assert type(output) is dict and list(output) == ["logits", "hidden_states"]
+    np.testing.assert_array_equal(output["logits"], llama(torch.tensor(IDS)).logits.detach())
 
 
 def test_the_example_generates_with_a_cache(llama):

@@ -50,6 +50,11 @@ def _matmul(out: Result, a: Tracer, b: Tracer) -> Tracer:
     return _product(a, b, -2)
 
 
+@rule("_int_mm")
+def _integer_matmul(out: Result, a: Tracer, b: Tracer) -> Tracer:
+    return _product(cast(a, out.dtype), cast(b, out.dtype), -2)
+
+
 @rule("linear")
 def _linear(out: Result, x: Tracer, weight: Tracer, bias: Tracer | None = None) -> Tracer:
     product = _product(x, weight, -1)

@@ -23,7 +23,9 @@ def _scalar(x: object) -> Tracer:
 
 
 @rule("cond")
-def _cond(out: Result, test: object, then: Graph, otherwise: Graph, xs: Sequence[object]) -> Tensors:
+def _cond(
+    out: Result, test: object, then: Graph, otherwise: Graph, xs: Sequence[object]
+) -> Tensors:
     return branch(_scalar(test), lambda: then(*xs), lambda: otherwise(*xs))
 
 

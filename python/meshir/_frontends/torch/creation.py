@@ -7,7 +7,8 @@ from meshir._core.types import INT64, is_float
 from meshir._frontends.torch.elementwise import Operand, apply, number_as
 from meshir._frontends.torch.rules import Result, rule
 from meshir._frontends.torch.shapes import expand
-from meshir._ops.constants import full, iota
+from meshir._frontends.torch.tensors import to_numpy
+from meshir._ops.constants import constant, full, iota
 from meshir._ops.elementwise import cast, map_elements
 from meshir._ops.tracer import Tracer
 
@@ -43,6 +44,15 @@ def _arange(out: Result, start: Operand, end: Operand, step: Operand = 1, **_: o
 @rule("prims.iota")
 def _iota(out: Result, length: int, *, start: int, step: int, **_: object) -> Tracer:
     return _progression(out, start, step)
+
+
+@rule(
+    "tril_indices triu_indices fft_fftfreq fft_rfftfreq "
+    "bartlett_window blackman_window hamming_window kaiser_window"
+)
+def _table(out: Result, *args: object, **kwargs: object) -> Tracer:
+    """These take no tensor, so PyTorch can compute them."""
+    return constant(to_numpy(out.node.target(*args, **kwargs)))
 
 
 @rule("_to_copy prims.convert_element_type")

@@ -55,7 +55,9 @@ def choose(condition: Tracer, a: Operand, b: Operand, dtype: DType) -> Tracer:
 def _common_dtype(*operands: Operand) -> DType:
     """PyTorch's answer, for which only the kind of a number and whether a rank is 0 count."""
     samples = [
-        torch.empty([1] * min(x.ndim, 1), dtype=torch_dtype(x.dtype)) if isinstance(x, Tracer) else x
+        torch.empty([1] * min(x.ndim, 1), dtype=torch_dtype(x.dtype))
+        if isinstance(x, Tracer)
+        else x
         for x in operands
     ]
     return numpy_dtype(torch.result_type(samples[0], samples[-1]))
@@ -117,7 +119,9 @@ def _power(out: Result, base: Operand, exponent: Operand) -> Tracer:
 
 
 @rule("clamp")
-def _clamp(out: Result, x: Tracer, min: Operand | None = None, max: Operand | None = None) -> Tracer:
+def _clamp(
+    out: Result, x: Tracer, min: Operand | None = None, max: Operand | None = None
+) -> Tracer:
     for bound, limit in ((min, kernels.maximum), (max, kernels.minimum)):
         x = x if bound is None else apply(limit, [x, bound], out.dtype)
     return x
@@ -141,7 +145,9 @@ def _ignoring_nan(kernel: Kernel) -> Kernel:
 
 def _hypot(a: Scalar, b: Scalar) -> Scalar:
     """Scaled, so that no square overflows."""
-    large, small = (pick(*map(kernels.absolute, (a, b))) for pick in (Scalar.maximum, Scalar.minimum))
+    large, small = (
+        pick(*map(kernels.absolute, (a, b))) for pick in (Scalar.maximum, Scalar.minimum)
+    )
     ratio = (large == 0).select(0, small / large)
     length = large * (ratio * ratio + 1).math("sqrt")
     return (kernels.is_inf(a) | kernels.is_inf(b)).select(np.inf, length)

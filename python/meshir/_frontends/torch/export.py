@@ -1,5 +1,7 @@
 """Exports a module at given shapes, as a functional graph of the ops that have rules."""
 
+import contextlib
+import operator
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +12,9 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from meshir._core.errors import Error
+from meshir._frontends.torch import decompositions, gradients  # noqa: F401  They fill the table.
 from meshir._frontends.torch.origins import error_at, innermost_line
+from meshir._frontends.torch.rules import DECOMPOSITIONS
 from meshir._frontends.torch.tensors import torch_dtype
 
 # PyTorch would decompose these into what splits badly: contractions into a `bmm` whose batch folds
@@ -25,7 +29,7 @@ _DECOMPOSED = """
     _native_batch_norm_legit_functional _native_batch_norm_legit_no_training native_batch_norm
     native_group_norm native_layer_norm
     adaptive_max_pool2d adaptive_max_pool3d addmv bucketize dist elu gelu grid_sampler_2d hardtanh
-    leaky_relu linalg_vector_norm narrow_copy permute_copy tril_indices triu_indices unbind_copy
+    leaky_relu linalg_vector_norm narrow_copy permute_copy unbind_copy
     upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d view_copy
 """
 
@@ -40,6 +44,11 @@ def _decompositions() -> Any:
     for packet in _packets(_KEPT):
         if packet.default in table:
             del table[packet.default]
+    for name, function in DECOMPOSITIONS.items():
+        # Another library's op exists only once that is imported.
+        with contextlib.suppress(AttributeError):
+            op = operator.attrgetter(name)(torch.ops)
+            table[getattr(op, "default", op)] = function
     return table
 
 

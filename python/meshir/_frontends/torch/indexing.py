@@ -121,13 +121,15 @@ def _select_one(x: Tracer, dim: int, index: int | Tracer) -> Selection:
     return select_axes(x.shape, {dim % x.ndim: position}, (), 0)
 
 
-@rule("select.int")
+@rule("select.int select_copy")
 def _select(out: Result, x: Tracer, dim: int, index: int | Tracer) -> Tracer:
     return lookup(x, _select_one(x, dim, index))
 
 
 @rule("select_scatter")
-def _select_scatter(out: Result, x: Tracer, source: Tracer, dim: int, index: int | Tracer) -> Tracer:
+def _select_scatter(
+    out: Result, x: Tracer, source: Tracer, dim: int, index: int | Tracer
+) -> Tracer:
     return update(x, _select_one(x, dim, index), cast(source, x.dtype))
 
 
@@ -152,7 +154,11 @@ def _index(out: Result, x: Tracer, indices: Sequence[Index | None]) -> Tracer:
 
 @rule("index_put _unsafe_index_put")
 def _index_put(
-    out: Result, x: Tracer, indices: Sequence[Index | None], values: Tracer, accumulate: bool = False
+    out: Result,
+    x: Tracer,
+    indices: Sequence[Index | None],
+    values: Tracer,
+    accumulate: bool = False,
 ) -> Tracer:
     (dim, first), *others = [(dim, i) for dim, i in enumerate(indices) if i is not None]
     if _is_mask(first) and not others:
@@ -259,7 +265,9 @@ def _unfold(out: Result, x: Tracer, dim: int, size: int, step: int) -> Tracer:
         return expand(x, out.shape)
     axis = dim % x.ndim
     follows = {**{other: other for other in range(x.ndim)}, axis: x.ndim}
-    return lookup(x, Selection(out.shape, {axis: np.arange(out.shape[axis]) * step}, (axis,), follows))
+    return lookup(
+        x, Selection(out.shape, {axis: np.arange(out.shape[axis]) * step}, (axis,), follows)
+    )
 
 
 @rule("as_strided as_strided_copy")
@@ -278,11 +286,15 @@ def _as_strided(
     dense = np.cumprod([1, *[sizes[dim] for dim in own[::-1]]])
     is_dense = all(sizes[d] == 1 or strides[d] == n for d, n in zip(own[::-1], dense, strict=False))
     if is_dense and dense[-1] == x.size:
-        return permute(with_shape(stored, tuple(sizes[dim] for dim in own)), np.argsort(own).tolist())
+        return permute(
+            with_shape(stored, tuple(sizes[dim] for dim in own)), np.argsort(own).tolist()
+        )
 
     def advance(positions: Tracer, dim: int) -> Tracer:
         steps = iota(out.shape, dim, INT64)
         return apply(lambda position, i: position + i * strides[dim], [positions, steps], INT64)
 
     positions = functools.reduce(advance, range(len(sizes)), full(out.shape, first, INT64))
-    return lookup(with_shape(stored, (x.size,)), select_axes((x.size,), {0: positions}, out.shape, 0))
+    return lookup(
+        with_shape(stored, (x.size,)), select_axes((x.size,), {0: positions}, out.shape, 0)
+    )

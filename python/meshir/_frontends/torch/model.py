@@ -15,7 +15,7 @@ from meshir._frontends.torch.export import export
 from meshir._frontends.torch.replay import replay_program
 from meshir._frontends.torch.tensors import numpy_dtype, to_numpy, to_torch
 from meshir._ops.constants import as_constant
-from meshir._ops.context import active_trace
+from meshir._ops.context import active_trace, current_trace
 from meshir._ops.tracer import Tracer
 
 # A call lends the module other tensors, and an export changes PyTorch's global tables.
@@ -95,7 +95,7 @@ class Model:
     def __init__(self, module: torch.nn.Module) -> None:
         if not isinstance(module, torch.nn.Module):
             raise Error(f"from_torch takes a torch.nn.Module, not {type(module).__name__}")
-        self._module = module
+        self._module, self._parts = module, list(module.modules())
         names: dict[int, str] = {}
         tensors = dict(_own_tensors(module))
         # The name in `weights` of what each place holds.
@@ -144,12 +144,11 @@ class Model:
         results = call(*[to_torch(x, not keep) for x, keep in zip(arrays, shared, strict=True)])
         return list(map(to_numpy, results))
 
-    def _is_training(self) -> bool:
-        return self._module.training
+    def _training_flags(self) -> list[bool]:
+        return [part.training for part in self._parts]
 
     def _trace(self, call: _Call) -> list[Tracer]:
-        if trace := active_trace():
-            trace.settings[self._is_training] = self._is_training()
+        current_trace().settings[self._training_flags] = self._training_flags()
         arrays = call.arrays()
         program = export(call, arrays)
         signature = program.graph_signature

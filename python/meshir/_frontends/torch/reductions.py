@@ -159,7 +159,9 @@ def _top_k(
 
 
 @rule("kthvalue")
-def _kth_value(out: Result, x: Tracer, k: int, dim: int = -1, keepdim: bool = False) -> list[Tracer]:
+def _kth_value(
+    out: Result, x: Tracer, k: int, dim: int = -1, keepdim: bool = False
+) -> list[Tracer]:
     axis = axis_of(dim, x.ndim)
     least = order.top_k(as_vector(x), k, axis, INT64, largest=False)
     return [with_shape(slice_along(y, axis, k - 1, 1), out.shape) for y in least]
@@ -173,18 +175,6 @@ def _median(out: Result, x: Tracer, dim: int, keepdim: bool = False) -> list[Tra
     top = [with_shape(y, out.shape) for y in order.top_k(x, 1, axis)]
     has_nan = compare(operator.ne, top[0], top[0])
     return [choose(has_nan, a, b, a.dtype) for a, b in zip(top, middle, strict=True)]
-
-
-@rule("searchsorted.Tensor")
-def _search(
-    out: Result, edges: Tracer, x: Tracer, right: bool = False, side: str = "", **_: object
-) -> Tracer:
-    """Counts the edges below each element, in whatever order they are."""
-    edges = with_shape(edges, (*edges.shape[:-1], 1, edges.shape[-1]))
-    x = with_shape(x, (*(x.shape or (1,)), 1))
-    is_past = compare(operator.gt if right or side == "right" else operator.ge, edges, x)
-    is_below = apply(operator.invert, [is_past], BOOL)
-    return with_shape(reduced(cast(is_below, out.dtype), "sum", [is_below.ndim - 1]), out.shape)
 
 
 RULES.update(

@@ -1,8 +1,9 @@
-"""The table that says how each ATen op is traced."""
+"""The tables that say how each ATen op is traced."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 
 from meshir._core.types import DType, Shape
@@ -12,6 +13,11 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 # By a name such as `max.dim`, or such as `add` for all overloads that have no rule of their own.
 # A rule takes a `Result`, and then the op's arguments, with a tracer for each tensor.
 RULES: dict[str, Callable[..., Any]] = {}
+# By a name such as `aten.histc`, for the default overload, or `aten.searchsorted.Tensor`. A
+# decomposition takes PyTorch's tensors, and returns `NotImplemented` to leave its op as it is.
+DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}
+
+Sizes = int | Sequence[int]
 
 
 class Result(NamedTuple):
@@ -26,12 +32,25 @@ class Result(NamedTuple):
         return any(user.args[1] == position and user.users for user in self.node.users)
 
 
-def rule(names: str) -> Callable[[_Rule], _Rule]:
+def _register(table: dict[str, Callable[..., Any]], names: str) -> Callable[[_Rule], _Rule]:
     def register(function: _Rule) -> _Rule:
-        RULES.update(dict.fromkeys(names.split(), function))
+        table.update(dict.fromkeys(names.split(), function))
         return function
 
     return register
+
+
+def rule(names: str) -> Callable[[_Rule], _Rule]:
+    return _register(RULES, names)
+
+
+def decomposition(names: str) -> Callable[[_Rule], _Rule]:
+    return _register(DECOMPOSITIONS, names)
+
+
+def for_each(sizes: Sizes, count: int) -> list[int]:
+    """One number stands for all spatial dimensions."""
+    return np.broadcast_to(sizes, count).tolist()
 
 
 def axis_of(dim: int, rank: int) -> int:

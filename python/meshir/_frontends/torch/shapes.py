@@ -57,7 +57,7 @@ def _box(
     return replaced([0] * x.ndim, dim % x.ndim, first), replaced([1] * x.ndim, dim % x.ndim, step)
 
 
-@rule("slice.Tensor")
+@rule("slice.Tensor slice_copy")
 def _slice(
     out: Result,
     x: Tracer,
@@ -93,7 +93,9 @@ def _split(out: Result, x: Tracer, sizes: Sequence[int], dim: int = 0) -> list[T
 def _concatenate(out: Result, tensors: Sequence[Tracer], dim: int = 0) -> Tracer:
     # An empty vector may stand among tensors of any rank.
     parts = [cast(x, out.dtype) for x in tensors if x.size]
-    return shapes.concatenate(parts, dim % len(out.shape)) if parts else full(out.shape, 0, out.dtype)
+    return (
+        shapes.concatenate(parts, dim % len(out.shape)) if parts else full(out.shape, 0, out.dtype)
+    )
 
 
 @rule("constant_pad_nd")

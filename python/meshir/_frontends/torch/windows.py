@@ -2,16 +2,16 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from meshir._core.errors import Error
 from meshir._core.types import INT64, Shape, widened
 from meshir._frontends.torch.elementwise import apply, choose, compare
 from meshir._frontends.torch.reductions import identity_of, reduced
-from meshir._core.errors import Error
+from meshir._frontends.torch.rules import RULES, Result, Sizes, for_each, rule
 from meshir._ops.combiners import Reduction
-from meshir._frontends.torch.rules import RULES, Result, rule
 from meshir._ops.constants import as_tensor, full, iota
 from meshir._ops.elementwise import cast
 from meshir._ops.indexing import lookup, select_axes
@@ -19,13 +19,6 @@ from meshir._ops.shapes import pad_with, permute, reverse, with_shape
 from meshir._ops.slices import extract_slice, replaced
 from meshir._ops.sliding import ConvolutionDims, Slide, convolution, reduce_window
 from meshir._ops.tracer import Tracer
-
-Sizes = int | Sequence[int]
-
-
-def _each(sizes: Sizes, count: int) -> list[int]:
-    """One number stands for all spatial dimensions."""
-    return np.broadcast_to(sizes, count).tolist()
 
 
 def _transposed_kernel(weight: Tracer, groups: int) -> Tracer:
@@ -52,7 +45,7 @@ def _convolution(
     *_: object,
 ) -> Tracer:
     count, slides = x.ndim - 2, []
-    lists = [_each(sizes, count) for sizes in (stride, padding, dilation, output_padding)]
+    lists = [for_each(sizes, count) for sizes in (stride, padding, dilation, output_padding)]
     for window, step, pad, gap, extra in zip(weight.shape[2:], *lists, strict=True):
         low = gap * (window - 1) - pad
         slides.append(
@@ -71,7 +64,7 @@ def _pooling(
 ) -> tuple[Shape, list[Slide]]:
     """For all dimensions. The last window that `ceil_mode` admits may pass the padding."""
     lead = x.ndim - count
-    lists = [_each(sizes, count) for sizes in (window, stride or window, padding, gap)]
+    lists = [for_each(sizes, count) for sizes in (window, stride or window, padding, gap)]
     slides = [Slide()] * lead
     for dim, (size, step, low, dilation) in enumerate(zip(*lists, strict=True), lead):
         reach = (out.shape[dim] - 1) * step + (size - 1) * dilation + 1
