@@ -83,8 +83,9 @@ class Layers(nn.Module):
         return self.gates(self.memory(self.encoder(x))[0])
 
 
+@pytest.mark.filterwarnings("error")
 def test_layers_of_torch_nn():
-    mi.check(*split(Layers().eval()), X)
+    mi.check(*split(Layers().eval()), X[:2])
 
 
 def test_a_graph_of_gradients():

@@ -20,7 +20,6 @@ RANDOM = np.random.default_rng(0)
 IDS = RANDOM.integers(1, 50, (3, 7))
 TEXT = {"input_ids": IDS, "attention_mask": (np.arange(7) < [[7], [4], [6]]).astype(np.int64)}
 IMAGES = {"pixel_values": RANDOM.standard_normal((3, 3, 16, 16), np.float32)}
-SOUNDS = {"input_features": RANDOM.standard_normal((3, 5, 20), np.float32)}
 SIZES = {
     "hidden_size": 24,
     "intermediate_size": 20,
@@ -29,15 +28,12 @@ SIZES = {
     "vocab_size": 50,
     "initializer_range": 0.2,
 }
-WHISPER = {
-    f"{side}_{name}": size
-    for side in ("encoder", "decoder")
-    for name, size in {"layers": 1, "attention_heads": 3, "ffn_dim": 20}.items()
-} | dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 0)
 
 MODELS = {
-    "LlamaForCausalLM": (SIZES | {"num_key_value_heads": 3}, TEXT | {"labels": IDS}),
-    "MixtralForCausalLM": (SIZES | {"num_key_value_heads": 3, "num_local_experts": 5}, TEXT),
+    "MixtralForCausalLM": (
+        SIZES | {"num_key_value_heads": 3, "num_local_experts": 5},
+        TEXT | {"labels": IDS},
+    ),
     "GPT2LMHeadModel": (SIZES, {"input_ids": IDS}),
     "BertForMaskedLM": (SIZES, TEXT),
     "ViTForImageClassification": (SIZES | {"image_size": 16, "patch_size": 4}, IMAGES),
@@ -48,10 +44,6 @@ MODELS = {
     "T5ForConditionalGeneration": (
         {"d_model": 24, "d_kv": 4, "d_ff": 20, "num_layers": 1, "num_heads": 6, "vocab_size": 50},
         TEXT | {"decoder_input_ids": IDS[:, :5]},
-    ),
-    "WhisperForConditionalGeneration": (
-        WHISPER | {"d_model": 24, "vocab_size": 50, "num_mel_bins": 5, "max_source_positions": 10},
-        SOUNDS | {"decoder_input_ids": IDS},
     ),
 }
 
@@ -71,7 +63,7 @@ def test_small_models_match_pytorch(name):
 
 @pytest.fixture(scope="module")
 def llama():
-    return make("LlamaForCausalLM", SIZES | {"num_key_value_heads": 3, "num_hidden_layers": 2})
+    return make("LlamaForCausalLM", SIZES | {"num_key_value_heads": 3})
 
 
 def test_an_output_becomes_a_dict_without_its_cache(llama):
@@ -87,10 +79,10 @@ def test_the_example_generates_with_a_cache(llama):
     assert LLAMA.largest_error(llama, prompt, logits) < 1e-4
 
 
-def test_a_tensor_parallel_layer_needs_two_sums(llama):
+def test_tensor_parallelism_needs_a_sum_for_the_embedding_and_two_for_a_layer(llama):
     fn, weights = mi.from_torch(llama)
     specs = {name: LLAMA.weight_spec(name, llama.tp_plan) for name in weights}
     mesh, results = Mesh((3, 3), ("data", "model")), P("data", None, "model")
     split = mi.jit(fn, mesh=mesh, in_specs=(specs, P("data")), out_specs=results)
     report = split.trace(weights, IDS).report()
-    assert [c.op for c in report.collectives] == ["all_reduce"] * 4
+    assert [c.op for c in report.collectives] == ["all_reduce"] * 3

@@ -3,6 +3,7 @@
 import contextlib
 import operator
 import traceback
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,8 @@ _DECOMPOSED = """
     leaky_relu linalg_vector_norm narrow_copy permute_copy unbind_copy
     upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d view_copy
 """
+# PyTorch warns of its own use of a deprecated class, and of a list that its recurrent layers keep.
+_OWN_WARNINGS = r".*(isinstance\(treespec, LeafSpec\)|_flat_weights\[)"
 
 
 def _packets(names: str) -> list[Any]:
@@ -66,8 +69,10 @@ def export(module: torch.nn.Module, arrays: Sequence[Any]) -> torch.export.Expor
     with FakeTensorMode():
         examples = tuple(torch.empty(x.shape, dtype=torch_dtype(x.dtype)) for x in arrays)
     try:
-        program = torch.export.export(module, examples, strict=False)
-        return program.run_decompositions(_decompositions())
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _OWN_WARNINGS)
+            program = torch.export.export(module, examples, strict=False)
+            return program.run_decompositions(_decompositions())
     except (Error, MemoryError):
         raise
     except Exception as error:
