@@ -76,11 +76,12 @@ def test_arguments_and_results_may_nest_and_are_not_written_to():
 class Layers(nn.Module):
     def __init__(self):
         super().__init__()
-        self.encoder = nn.TransformerEncoderLayer(4, 2, 6)
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 6, batch_first=True), 1)
         self.memory, self.gates = nn.LSTM(4, 3, bidirectional=True), nn.GRU(6, 2)
 
     def forward(self, x):
-        return self.gates(self.memory(self.encoder(x))[0])
+        encoded = self.encoder(x[None], src_key_padding_mask=torch.tensor([[False, True]]))
+        return self.gates(self.memory(encoded[0])[0])
 
 
 @pytest.mark.filterwarnings("error")
@@ -117,7 +118,7 @@ def test_a_buffer_that_is_updated_gets_a_warning_until_eval():
     [
         (lambda x: torch.linalg.inv(x[:4]), r"aten.linalg_inv_ex.* in 1 \(Function\) is not supp"),
         (lambda x: x + torch.rand_like(x), r"aten.rand.* in 1 \(Function\).*random numbers"),
-        (lambda x: x.nonzero(), "aten.nonzero.* in 1"),
+        (lambda x: x.nonzero(), "aten.nonzero.* in 1.*depends on the values"),
         (lambda x: x[x > 0], "aten.index.*depends on the values"),
         (lambda x: x if x.sum() > 0 else -x, "depends on the values.*torch.cond"),
         (lambda x: x @ x, "torch.export cannot trace the module"),

@@ -1,5 +1,6 @@
 """A PyTorch module as a function of its weights."""
 
+import contextlib
 import dataclasses
 import threading
 from collections.abc import Iterator, Mapping
@@ -91,6 +92,17 @@ def _own_tensors(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
         yield from owner.named_buffers(prefix, recurse=False, remove_duplicate=False)
 
 
+@contextlib.contextmanager
+def _without_fast_path() -> Iterator[None]:
+    """`nn.TransformerEncoder` has one that zeroes padded tokens. An export never takes it."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
+
+
 class Model:
     def __init__(self, module: torch.nn.Module) -> None:
         if not isinstance(module, torch.nn.Module):
@@ -137,12 +149,9 @@ class Model:
         return {name: weights[name] for name in self._tensors}
 
     def _run(self, call: _Call) -> list[np.ndarray]:
-        # A module may write to its buffers and its arguments.
-        shared = [isinstance(x, torch.nn.Parameter) for x in self._tensors.values()]
-        arrays = call.arrays()
-        shared += [False] * (len(arrays) - len(shared))
-        results = call(*[to_torch(x, not keep) for x, keep in zip(arrays, shared, strict=True)])
-        return list(map(to_numpy, results))
+        # A module may write to its weights and its arguments, so it gets copies.
+        with _without_fast_path():
+            return list(map(to_numpy, call(*map(to_torch, call.arrays()))))
 
     def _training_flags(self) -> list[bool]:
         return [part.training for part in self._parts]

@@ -123,9 +123,9 @@ class _Replay:
         self._fold(node)
 
     def _apply(self, node: Node) -> Any:
-        apply, example = _find_rule(node), node.meta.get("val")
+        example = node.meta.get("val")
         first = example[0] if isinstance(example, list | tuple) and example else example
-        result = Result(*_type_of(first), node)
+        result, apply = Result(*_type_of(first), node), _find_rule(node)
         readers = {1: self._read_index} if apply in indexing.TAKE_KNOWN_INDICES else {}
         args = [torch.fx.map_arg(x, readers.get(i, self._read)) for i, x in enumerate(node.args)]
         return _conform(apply(result, *args, **torch.fx.map_arg(node.kwargs, self._read)), example)

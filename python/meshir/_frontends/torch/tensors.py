@@ -25,7 +25,8 @@ def to_numpy(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().view(torch_dtype(_bits(dtype.itemsize))).numpy(force=True).view(dtype)
 
 
-def to_torch(array: np.ndarray, copy: bool) -> torch.Tensor:
+def to_torch(array: np.ndarray) -> torch.Tensor:
+    """A copy."""
     dtype = as_dtype(array.dtype)
-    array = array.astype(dtype, order="C", copy=copy or not array.flags.writeable)
+    array = array.astype(dtype, order="C")
     return torch.from_numpy(array.view(_bits(dtype.itemsize))).view(torch_dtype(dtype))
