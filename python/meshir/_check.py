@@ -8,6 +8,7 @@ import numpy as np
 
 from meshir._core.errors import CheckError, Error
 from meshir._core.foreign import is_jax_array
+from meshir._core.torch_tensors import from_torch_tensor
 from meshir._core.tree import flatten, flatten_like, paths
 from meshir._core.types import as_dtype, format_type, is_float, widened
 from meshir._jit import Jitted
@@ -78,6 +79,7 @@ def check(f: Jitted[...], *args: object, tol: float | None = None, **kwargs: obj
     if tol is not None and not (isinstance(tol, numbers.Real) and tol >= 0):
         raise Error(f"tol must be a non-negative number or None, not {tol!r}")
     call = f._bind(args, kwargs)
+    call = call._replace(leaves=list(map(from_torch_tensor, call.leaves)))
     pairs = zip(call.leaves, f._donated_leaves(call), strict=True)
     leaves = [_spare(x, f._options["backend"]) if is_donated else x for x, is_donated in pairs]
     results, structure = flatten(call.bind(f, leaves)())

@@ -55,6 +55,17 @@ def test_weights_may_have_another_dtype_or_be_closed_over():
     mi.check(mi.jit(lambda x: fn(wide, x) + 1, mesh=MESH), X)
 
 
+def test_tensors_are_accepted_as_arrays():
+    module, x = nn.Linear(4, 2).bfloat16(), torch.tensor(X).bfloat16()
+    parameters = dict(module.named_parameters())
+    f = mi.jit(lambda w, x: x @ w["weight"].T + w["bias"], mesh=MESH)
+    mi.check(f, parameters, x)
+    result = f(mi.device_put(parameters, MESH, P("x")), x)
+    np.testing.assert_allclose(np.asarray(result, float), module(x).detach().float(), atol=0.02)
+    with pytest.raises(mi.Error, match="no dense data"):
+        f(parameters, x.to_sparse())
+
+
 def test_a_model_on_the_meta_device_can_be_planned():
     with torch.device("meta"):
         fn, weights = mi.from_torch(nn.Linear(300_000, 300_000, bias=False))
@@ -76,7 +87,9 @@ def test_arguments_and_results_may_nest_and_are_not_written_to():
 class Layers(nn.Module):
     def __init__(self):
         super().__init__()
-        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 6, batch_first=True), 1)
+        self.encoder = nn.TransformerEncoder(
+            nn.TransformerEncoderLayer(4, 2, 6, batch_first=True), 1
+        )
         self.memory, self.gates = nn.LSTM(4, 3, bidirectional=True), nn.GRU(6, 2)
 
     def forward(self, x):

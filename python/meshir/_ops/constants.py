@@ -3,6 +3,7 @@
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.torch_tensors import from_torch_tensor
 from meshir._core.types import DType, Number, Shape, as_dtype
 from meshir._ir import attributes as attrs
 from meshir._ops.context import current_trace
@@ -18,7 +19,7 @@ def as_constant(value: object, dtype: DType | None = None) -> np.ndarray:
         raise Error("an array with masked elements cannot be traced; fill them first")
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            array = np.asarray(value, dtype if is_weak(value) else None)
+            array = np.asarray(from_torch_tensor(value), dtype if is_weak(value) else None)
             if array.dtype.kind == "O" and type(value) is int:
                 raise OverflowError("it does not fit in 64 bits; pass a float")
             if array.dtype.kind in "OSU":

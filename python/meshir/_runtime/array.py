@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, PartitionSpec, layout_of
+from meshir._core.torch_tensors import from_torch_tensor
 from meshir._core.types import DType, ShapedArray, as_dtype, format_type, widened
 from meshir._runtime.backend import Devices, find_devices, name_step
 from meshir._runtime.blocks import allocate, as_buffer, assemble, pad, view_buffer
@@ -236,7 +237,7 @@ def as_numpy(value: object, what: str) -> np.ndarray:
     if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
         raise Error(f"{what} has masked elements; fill them first")
     try:
-        return np.asarray(value)
+        return np.asarray(from_torch_tensor(value))
     except (TypeError, ValueError) as error:
         raise Error(f"{what} is not an array: {error}") from None
 

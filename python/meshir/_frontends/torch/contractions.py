@@ -77,9 +77,9 @@ def _add_product(
 def _einsum(out: Result, equation: str, tensors: Sequence[Tracer], path: object = None) -> Tracer:
     inputs, arrow, output = equation.partition("->")
     if not arrow or "..." in output or "..." not in inputs:
-        return np.einsum(equation, *tensors)  # type: ignore[call-overload]
+        return np.einsum(equation, *tensors)
     # Unlike NumPy, PyTorch sums over an ellipsis that the result lacks.
-    kept = np.einsum(f"{inputs}->...{output}", *tensors)  # type: ignore[call-overload]
+    kept = np.einsum(f"{inputs}->...{output}", *tensors)
     return with_shape(reduced(kept, "sum", range(kept.ndim - len(out.shape))), out.shape)
 
 

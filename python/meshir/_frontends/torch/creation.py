@@ -3,11 +3,11 @@
 import numpy as np
 
 from meshir._core.errors import Error
+from meshir._core.torch_tensors import from_torch_tensor
 from meshir._core.types import INT64, is_float
 from meshir._frontends.torch.elementwise import Operand, apply, number_as
 from meshir._frontends.torch.rules import Result, rule
 from meshir._frontends.torch.shapes import expand
-from meshir._frontends.torch.tensors import to_numpy
 from meshir._ops.constants import constant, full, iota
 from meshir._ops.elementwise import cast, map_elements
 from meshir._ops.tracer import Tracer
@@ -52,7 +52,7 @@ def _iota(out: Result, length: int, *, start: int, step: int, **_: object) -> Tr
 )
 def _table(out: Result, *args: object, **kwargs: object) -> Tracer:
     """These take no tensor, so PyTorch can compute them."""
-    return constant(to_numpy(out.node.target(*args, **kwargs)))
+    return constant(from_torch_tensor(out.node.target(*args, **kwargs)))
 
 
 @rule("_to_copy prims.convert_element_type")

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
+from meshir._core.torch_tensors import numpy_dtype, torch_dtype
 from meshir._core.types import BOOL, DType, is_float, widened
 from meshir._frontends.torch.rules import RULES, Result, rule
-from meshir._frontends.torch.tensors import numpy_dtype, torch_dtype
 from meshir._ops import kernels
 from meshir._ops.elementwise import broadcast_loops, map_broadcast
 from meshir._ops.scalar import Kernel, Scalar

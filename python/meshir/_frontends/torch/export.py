@@ -13,10 +13,10 @@ from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from meshir._core.errors import Error
+from meshir._core.torch_tensors import torch_dtype
 from meshir._frontends.torch import decompositions, gradients  # noqa: F401  They fill the table.
 from meshir._frontends.torch.origins import error_at, innermost_line
 from meshir._frontends.torch.rules import DECOMPOSITIONS
-from meshir._frontends.torch.tensors import torch_dtype
 
 # PyTorch would decompose these into what splits badly: contractions into a `bmm` whose batch folds
 # examples and heads together, and the others into lookups or masks over a whole tensor.

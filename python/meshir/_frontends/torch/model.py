@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from meshir._core.errors import Error, warn
+from meshir._core.torch_tensors import from_torch_tensor, numpy_dtype, to_torch_tensor
 from meshir._core.tree import flatten, unflatten
 from meshir._core.types import ShapedArray, format_type
 from meshir._frontends.torch.export import export
 from meshir._frontends.torch.replay import replay_program
-from meshir._frontends.torch.tensors import numpy_dtype, to_numpy, to_torch
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_trace, current_trace
 from meshir._ops.tracer import Tracer
@@ -28,8 +28,6 @@ def _is_array(leaf: object) -> bool:
 
 
 def _as_array(leaf: object) -> Any:
-    if isinstance(leaf, torch.Tensor):
-        return to_numpy(leaf)
     return leaf if isinstance(leaf, Tracer) else as_constant(leaf)
 
 
@@ -122,9 +120,11 @@ class Model:
                 raise Error(f"{name} has no shape yet; call the module once before from_torch")
             try:
                 dtype = numpy_dtype(x.dtype)
-                weights[name] = ShapedArray(tuple(x.shape), dtype) if x.is_meta else to_numpy(x)
-            except (Error, RuntimeError, TypeError) as error:
-                raise Error(f"{name}: {getattr(error, 'message', error)}") from None
+                weights[name] = (
+                    ShapedArray(tuple(x.shape), dtype) if x.is_meta else from_torch_tensor(x)
+                )
+            except Error as error:
+                raise Error(f"{name}: {error.message}") from None
         return weights
 
     def call(self, weights: object, args: tuple[object, ...], kwargs: dict[str, object]) -> Any:
@@ -141,7 +141,8 @@ class Model:
                 tie = f"; it is tied to {self._places[name]!r}" if name in self._places else ""
                 raise Error(f"weights has {name!r}, which from_torch did not give{tie}")
         for name, own in self._tensors.items():
-            if not _is_array(x := weights.get(name)):
+            x: Any = weights.get(name)
+            if not _is_array(x):
                 raise Error(f"weights has no array for {name!r}")
             if np.shape(x) != tuple(own.shape):
                 expected = format_type(own.shape, numpy_dtype(own.dtype))
@@ -151,7 +152,7 @@ class Model:
     def _run(self, call: _Call) -> list[np.ndarray]:
         # A module may write to its weights and its arguments, so it gets copies.
         with _without_fast_path():
-            return list(map(to_numpy, call(*map(to_torch, call.arrays()))))
+            return list(map(from_torch_tensor, call(*map(to_torch_tensor, call.arrays()))))
 
     def _training_flags(self) -> list[bool]:
         return [part.training for part in self._parts]

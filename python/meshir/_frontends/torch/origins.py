@@ -12,14 +12,14 @@ from meshir._core.errors import PACKAGE_FOLDER, Error
 Line = tuple[str, int] | None
 
 _LIBRARIES = (os.path.join(torch.__path__[0], ""), PACKAGE_FOLDER, contextlib.__file__)
-# Graphs that PyTorch has turned into Python.
-_GENERATED = "<eval_with_key>"
+# Python that PyTorch has written.
+_GENERATED = ("<eval_with_key>", "<string>")
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in ', re.MULTILINE)
 
 
 def innermost_line(frames: Iterable[tuple[str, int]]) -> Line:
     """The last that is the user's or the model's."""
-    own = [frame for frame in frames if not frame[0].startswith((*_LIBRARIES, _GENERATED))]
+    own = [frame for frame in frames if not frame[0].startswith(_LIBRARIES + _GENERATED)]
     return own[-1] if own else None
 
 

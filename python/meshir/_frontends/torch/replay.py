@@ -11,6 +11,7 @@ from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import Node
 
 from meshir._core.errors import Error, manual_page
+from meshir._core.torch_tensors import from_torch_tensor, numpy_dtype
 from meshir._core.types import BOOL, INT64, DType, Shape
 from meshir._frontends.torch import (  # noqa: F401  They fill the table of rules.
     contractions,
@@ -24,7 +25,6 @@ from meshir._frontends.torch import (  # noqa: F401  They fill the table of rule
 )
 from meshir._frontends.torch.origins import error_at, line_of, module_of
 from meshir._frontends.torch.rules import RULES, Result
-from meshir._frontends.torch.tensors import numpy_dtype, to_numpy
 from meshir._ops.constants import as_tensor
 from meshir._ops.context import current_trace
 from meshir._ops.elementwise import cast
@@ -100,12 +100,11 @@ class _Replay:
         """An array becomes a constant when it is first used."""
         value = self._values[node]
         if isinstance(value, torch.Tensor | np.ndarray):
-            array = to_numpy(value) if isinstance(value, torch.Tensor) else value
-            value = self._values[node] = as_tensor(array)
+            value = self._values[node] = as_tensor(value)
         return value
 
     def _read_index(self, node: Node) -> Any:
-        return to_numpy(self._known[node]) if node in self._known else self._read(node)
+        return from_torch_tensor(self._known[node]) if node in self._known else self._read(node)
 
     def _step(self, node: Node) -> None:
         if node.target is operator.getitem:
