@@ -1,22 +1,44 @@
 #include "lib/CAPI/Cost.h"
 
+#include "lib/Cost/Memory.h"
 #include "lib/Cost/ProgramCost.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
 
 using namespace mlir;
 
-MlirLogicalResult meshirGetCost(MlirOperation function, MeshirCost *cost,
-                                MeshirCollectiveCallback onCollective,
-                                void *userData) {
+MlirLogicalResult meshirGetCost(MlirOperation function, MlirAttribute hardware,
+                                MeshirCost *cost, MeshirCostLists lists) {
   auto entry = dyn_cast<FunctionOpInterface>(unwrap(function));
   if (!entry)
     return wrap(LogicalResult(unwrap(function)->emitOpError("is no function")));
-  FailureOr<mesh::Cost> found = mesh::getCost(entry);
+  std::optional<mesh::Hardware> parsed;
+  if (unwrap(hardware) &&
+      !(parsed = mesh::parseHardware(unwrap(hardware), entry.getLoc())))
+    return mlirLogicalResultFailure();
+  FailureOr<mesh::Cost> found = mesh::getCost(entry, parsed);
   if (failed(found))
     return mlirLogicalResultFailure();
-  *cost = {found->bytes, found->flops, found->otherFlops, found->peakBytes};
-  for (const auto &[op, trips, bytes] : found->collectives)
-    onCollective(wrap(op), bytes, trips ? &*trips : nullptr, userData);
+  *cost = {found->bytes, found->flops, found->otherFlops, found->peakBytes,
+           found->seconds};
+  for (const auto &[op, trips, bytes, seconds] : found->collectives)
+    lists.onCollective(wrap(op), bytes, trips ? &*trips : nullptr, seconds,
+                       lists.userData);
+  for (auto [loc, seconds] : found->workSeconds)
+    lists.onWork(wrap(loc), seconds, lists.userData);
+  for (Value value : found->live)
+    lists.onLive(wrap(value), mesh::getTensorBytes(value.getType()),
+                 lists.userData);
+  for (uint64_t bytes : found->heldBytes)
+    lists.onMoment(bytes, lists.userData);
   return mlirLogicalResultSuccess();
+}
+
+MlirAttribute meshirResolveHardware(MlirAttribute hardware) {
+  Attribute attr = unwrap(hardware);
+  Location loc = UnknownLoc::get(attr.getContext());
+  if (auto name = dyn_cast<StringAttr>(attr))
+    return wrap(mesh::getHardwarePreset(name, loc));
+  return succeeded(mesh::parseHardware(attr, loc)) ? hardware
+                                                   : MlirAttribute{nullptr};
 }

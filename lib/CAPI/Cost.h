@@ -11,17 +11,30 @@ extern "C" {
 
 typedef struct {
   uint64_t bytes, flops, otherFlops, peakBytes;
+  double seconds;
 } MeshirCost;
 
-/// `trips` is null if their number is unknown.
-typedef void (*MeshirCollectiveCallback)(MlirOperation op, uint64_t bytes,
-                                         const uint64_t *trips, void *userData);
+/// Each is called for the entries of one list of a cost, in order.
+typedef struct {
+  /// `trips` is null if their number is unknown.
+  void (*onCollective)(MlirOperation op, uint64_t bytes, const uint64_t *trips,
+                       double seconds, void *userData);
+  void (*onWork)(MlirLocation loc, double seconds, void *userData);
+  void (*onLive)(MlirValue value, uint64_t bytes, void *userData);
+  void (*onMoment)(uint64_t heldBytes, void *userData);
+  void *userData;
+} MeshirCostLists;
 
-/// Fills in `cost` and calls `onCollective` for each op that communicates, or
-/// else emits an error. `function` must be valid and lie in a module.
-MLIR_CAPI_EXPORTED MlirLogicalResult
-meshirGetCost(MlirOperation function, MeshirCost *cost,
-              MeshirCollectiveCallback onCollective, void *userData);
+/// Fills in `cost`, or else emits an error. `function` must be valid and lie in
+/// a module. `hardware` is what a cluster's `mesh.hardware` could be, or null.
+MLIR_CAPI_EXPORTED MlirLogicalResult meshirGetCost(MlirOperation function,
+                                                   MlirAttribute hardware,
+                                                   MeshirCost *cost,
+                                                   MeshirCostLists lists);
+
+/// Returns `hardware` as a dictionary if it is valid, or else null, after an
+/// error.
+MLIR_CAPI_EXPORTED MlirAttribute meshirResolveHardware(MlirAttribute hardware);
 
 #ifdef __cplusplus
 }

@@ -1,13 +1,19 @@
 meshir_add_library(MeshCost
+  Fusion.cpp
+  Hardware.cpp
   Memory.cpp
   Objective.cpp
+  Presets.cpp
   ProgramCost.cpp
+  Time.cpp
+  Timeline.cpp
   Traffic.cpp
   Trips.cpp
 
   LINK_LIBS
   MeshRules
   MLIRAnalysis
+  MLIRAsmParser
   MLIRLinalgDialect
   MLIRTensorDialect
 )

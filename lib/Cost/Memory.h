@@ -5,19 +5,29 @@
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
+#include <vector>
+
 namespace mlir::mesh {
 
 /// The size of a ranked tensor, with `?` counted as 1; 0 for any other type.
 uint64_t getTensorBytes(Type type);
 
-/// Returns the values of `entry` that lie in the memory of a donated argument:
-/// its result, and all that is updated in place on the way there.
-DenseSet<Value> findDonatedValues(FunctionOpInterface entry);
+/// What the tensors that are made in a function take while it runs.
+struct MemoryProfile {
+  uint64_t peakBytes = 0;
+  /// At each moment of its `Timeline`.
+  std::vector<uint64_t> bytes;
+  /// The tensors that are live at the peak, and the call that runs then, if
+  /// any.
+  std::vector<Value> live;
+  Operation *call = nullptr;
+};
 
-/// The most that the tensors made in `region` take at once, but for `donated`.
-/// `getCalleePeak` gives the same for what an op calls, or 0.
-uint64_t getPeakBytes(Region &region, const DenseSet<Value> &donated,
-                      function_ref<uint64_t(Operation *)> getCalleePeak);
+/// Donations count only in an entry. `getCalleePeak` gives the peak of what a
+/// call runs.
+MemoryProfile
+getMemoryProfile(Region &body, bool isEntry,
+                 function_ref<uint64_t(Operation *)> getCalleePeak);
 
 } // namespace mlir::mesh
 

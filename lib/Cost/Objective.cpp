@@ -4,7 +4,7 @@
 
 using namespace mlir::mesh;
 
-// Among plans that move equal bytes, these decide, in this order.
+// Among plans that cost the same, these decide, in this order.
 
 /// Fewer collectives wait less.
 static constexpr double kPerCollective = 0.2;
@@ -35,27 +35,42 @@ static constexpr double kPerPendingStack = 2 * kPerCollective;
 
 /// Finite, so that a program that needs a forbidden move still gets the plan
 /// with the least of them, and an error at each.
-static constexpr double kPerForbiddenByte = 1e6;
+static constexpr double kForbiddenFactor = 1e6;
 
-double Objective::priceImplicit(double bytes) const {
-  return implicitCollectives ? bytes : bytes * kPerForbiddenByte;
+static constexpr double kPerSecond = 1e9;
+
+double Objective::toBaseUnit(double price) const {
+  return time ? price / kPerSecond : price;
+}
+
+double Objective::price(Expense moved, bool isRequested) const {
+  double price = time ? kPerSecond * moved.seconds : moved.bytes;
+  return isRequested || implicitCollectives ? price : price * kForbiddenFactor;
 }
 
 double Objective::priceOp(const OpLoad &load) const {
   double share = 1 / static_cast<double>(load.devices);
+  double total = price(load.moved, /*isRequested=*/false) +
+                 kPerUnsharedOp * share +
+                 (load.keepsPending ? kPerPendingOp : 0) +
+                 (load.stacksPending ? kPerPendingStack : 0);
+  if (time)
+    return total + kPerSecond * time->getSeconds(load.kernel);
+  // These stand in for the time and the memory that bytes know nothing of.
   double fairShare = 1 / static_cast<double>(load.availableDevices);
-  return priceImplicit(load.bytes) +
+  return total +
          kPerRepeatedFlop * load.flops * std::max(share - fairShare, 0.0) +
-         kPerUnsharedOp * share + (load.keepsPending ? kPerPendingOp : 0) +
-         (load.stacksPending ? kPerPendingStack : 0) +
          kPerExcessByte * std::max(load.excessBytes, 0.0);
 }
 
-double Objective::priceMove(double bytes, bool isRequested) const {
-  if (bytes == 0)
+double Objective::priceMove(Expense moved, bool isRequested) const {
+  if (moved.bytes == 0)
     return kPerSlice;
-  return isRequested ? bytes + kPerRequestedCollective
-                     : priceImplicit(bytes) + kPerCollective;
+  return price(moved, isRequested) +
+         (isRequested ? kPerRequestedCollective : kPerCollective);
 }
 
-double Objective::priceCopy(double bytes) const { return kPerByteHeld * bytes; }
+double Objective::priceCopy(double bytes) const {
+  // With hardware there is a limit on memory, so this only breaks ties.
+  return kPerByteHeld * bytes * (time ? kPerByteHeld : 1);
+}

@@ -1,5 +1,6 @@
 #include "lib/Cost/ProgramCost.h"
 
+#include "lib/Cost/Fusion.h"
 #include "lib/Cost/Memory.h"
 #include "lib/Cost/Traffic.h"
 #include "lib/Rules/FactorRule.h"
@@ -11,6 +12,7 @@ using namespace mlir;
 using namespace mlir::mesh;
 using llvm::SaturatingAdd;
 using llvm::SaturatingMultiply;
+using llvm::SaturatingMultiplyAdd;
 
 static Trips multiply(Trips a, Trips b) {
   if (a == 0u || b == 0u)
@@ -29,7 +31,7 @@ struct Execution {
 struct FunctionSummary {
   std::vector<Execution> executions;
   /// Without the arguments, which belong to the caller.
-  uint64_t peakBytes = 0;
+  MemoryProfile memory;
   /// In one run of the entry.
   Trips runs = 0;
 };
@@ -37,17 +39,21 @@ struct FunctionSummary {
 /// Visits each function once, so that shared callees cost no extra time.
 class CostAnalysis {
 public:
-  FailureOr<Cost> run(FunctionOpInterface entry);
+  FailureOr<Cost> run(FunctionOpInterface entry,
+                      const std::optional<Hardware> &hardware);
 
 private:
   Region *getCallee(Operation *op);
   void addExecutions(Region &region, Trips trips,
                      std::vector<Execution> &executions);
   void summarize(Region &entry);
-  LogicalResult charge(Operation *op, Trips trips);
+  LogicalResult chargeMemory(Region &entry);
+  void chargeWork(Operation *op, uint64_t runs);
+  LogicalResult chargeCollective(CollectiveOpInterface op, Trips trips);
 
   SymbolTableCollection symbols;
   DenseMap<Region *, FunctionSummary> summaries;
+  std::optional<TimeModel> time;
   Cost cost;
 };
 } // namespace
@@ -71,8 +77,6 @@ void CostAnalysis::addExecutions(Region &region, Trips trips,
 
 void CostAnalysis::summarize(Region &entry) {
   const CallGraph graph(entry.getParentOp()->getParentOp());
-  DenseSet<Value> donated =
-      findDonatedValues(cast<FunctionOpInterface>(entry.getParentOp()));
   std::vector<Region *> calleesFirst;
   using Iterator = llvm::scc_iterator<CallGraphNode *,
                                       llvm::GraphTraits<const CallGraphNode *>>;
@@ -84,10 +88,12 @@ void CostAnalysis::summarize(Region &entry) {
       Region *body = calleesFirst.emplace_back(node->getCallableRegion());
       FunctionSummary summary;
       addExecutions(*body, 1, summary.executions);
-      summary.peakBytes = getPeakBytes(*body, donated, [&](Operation *op) {
-        auto callee = summaries.find(getCallee(op));
-        return callee == summaries.end() ? 0 : callee->second.peakBytes;
-      });
+      summary.memory =
+          getMemoryProfile(*body, body == &entry, [&](Operation *op) {
+            auto callee = summaries.find(getCallee(op));
+            return callee == summaries.end() ? 0
+                                             : callee->second.memory.peakBytes;
+          });
       summary.runs = scc.hasCycle() ? std::nullopt : Trips(body == &entry);
       summaries[body] = std::move(summary);
     }
@@ -113,45 +119,98 @@ static LogicalResult requireStatic(Type type, Location loc) {
          << type << "; give it a static shape";
 }
 
-LogicalResult CostAnalysis::charge(Operation *op, Trips trips) {
-  auto addTo = [&](uint64_t &total, uint64_t once) {
-    uint64_t all = SaturatingMultiply(once, trips.value_or(1));
-    total = SaturatingAdd(total, all);
-    return all;
-  };
-  if (auto described = dyn_cast<FactorRuleOpInterface>(op)) {
-    Work work = described.estimateWork();
-    addTo(cost.flops, work.contractionFlops);
-    addTo(cost.otherFlops, work.otherFlops);
+LogicalResult CostAnalysis::chargeMemory(Region &entry) {
+  uint64_t arguments = 0;
+  for (BlockArgument argument : entry.getArguments()) {
+    if (failed(requireStatic(argument.getType(), argument.getLoc())))
+      return failure();
+    arguments = SaturatingAdd(arguments, getTensorBytes(argument.getType()));
+    if (isa<TensorType>(argument.getType()))
+      cost.live.push_back(argument);
   }
+  const MemoryProfile &memory = summaries.at(&entry).memory;
+  cost.peakBytes = SaturatingAdd(arguments, memory.peakBytes);
+  for (uint64_t bytes : memory.bytes)
+    cost.heldBytes.push_back(SaturatingAdd(arguments, bytes));
 
-  if (!communicates(op))
-    return success();
-  auto collective = cast<CollectiveOpInterface>(op);
-  auto cluster =
-      symbols.lookupNearestSymbolFrom<ClusterOp>(op, collective.getMeshAttr());
-  if (failed(requireStaticShape(cluster, op)) ||
-      failed(requireStatic(op->getOperand(0).getType(), op->getLoc())))
-    return failure();
-  int64_t devices = cluster.getGroupSize(collective.getMeshAxes());
-  cost.collectives.push_back(
-      {op, trips, addTo(cost.bytes, getTraffic(collective, devices))});
+  DenseSet<Region *> entered;
+  for (Region *body = &entry; body && entered.insert(body).second;) {
+    const MemoryProfile &running = summaries.at(body).memory;
+    llvm::append_range(cost.live, running.live);
+    body = running.call ? getCallee(running.call) : nullptr;
+  }
+  llvm::stable_sort(cost.live, [](Value a, Value b) {
+    return getTensorBytes(a.getType()) > getTensorBytes(b.getType());
+  });
   return success();
 }
 
-FailureOr<Cost> CostAnalysis::run(FunctionOpInterface entry) {
+void CostAnalysis::chargeWork(Operation *op, uint64_t runs) {
+  if (auto described = dyn_cast<FactorRuleOpInterface>(op)) {
+    Work work = described.estimateWork();
+    cost.flops = SaturatingMultiplyAdd(work.contractionFlops, runs, cost.flops);
+    cost.otherFlops =
+        SaturatingMultiplyAdd(work.otherFlops, runs, cost.otherFlops);
+  }
+  KernelShape shape = time ? getKernelShape(op) : KernelShape();
+  if (shape.passes.empty())
+    return;
+  auto types = llvm::map_to_vector(
+      getTensorUses(op), [](OpOperand *use) { return use->get().getType(); });
+  llvm::append_range(types,
+                     llvm::make_filter_range(op->getResultTypes(),
+                                             llvm::IsaPred<RankedTensorType>));
+  Kernel kernel = shape.getKernel(/*share=*/1, [&](unsigned port) {
+    return static_cast<double>(getTensorBytes(types[port]));
+  });
+  double seconds = static_cast<double>(runs) * time->getSeconds(kernel);
+  cost.workSeconds[op->getLoc()] += seconds;
+  cost.seconds += seconds;
+}
+
+LogicalResult CostAnalysis::chargeCollective(CollectiveOpInterface op,
+                                             Trips trips) {
+  auto cluster =
+      symbols.lookupNearestSymbolFrom<ClusterOp>(op, op.getMeshAttr());
+  Type operand = op->getOperand(0).getType();
+  if (failed(requireStaticShape(cluster, op)) ||
+      failed(requireStatic(operand, op->getLoc())))
+    return failure();
+  CollectiveCost &charged =
+      cost.collectives.emplace_back(CollectiveCost{op, trips, 0, 0});
+  std::optional<Collective> kind = getCollective(op);
+  if (!kind)
+    return success();
+  uint64_t bytes = getTensorBytes(operand), runs = trips.value_or(1);
+  charged.bytes = SaturatingMultiply(
+      runs, getTraffic(*kind, bytes, cluster.getGroupSize(op.getMeshAxes())));
+  if (time)
+    charged.seconds =
+        static_cast<double>(runs) *
+        time->getSeconds(*kind, static_cast<double>(bytes),
+                         getStretches(cluster.getShape(), op.getMeshAxes()));
+  cost.bytes = SaturatingAdd(cost.bytes, charged.bytes);
+  cost.seconds += charged.seconds;
+  return success();
+}
+
+FailureOr<Cost> CostAnalysis::run(FunctionOpInterface entry,
+                                  const std::optional<Hardware> &hardware) {
   if (entry.isExternal())
     return entry.emitError("cannot tell the cost of a function with no body");
+  if (hardware) {
+    ClusterOp cluster = findCluster(entry);
+    if (cluster && failed(requireStaticShape(cluster, entry)))
+      return failure();
+    int64_t devices = cluster ? cluster.getNumDevices() : 1;
+    if (failed(verifyReach(*hardware, devices, entry.getLoc())))
+      return failure();
+    time.emplace(*hardware, devices);
+  }
   Region *body = &entry.getFunctionBody();
   summarize(*body);
-
-  cost.peakBytes = summaries.at(body).peakBytes;
-  for (BlockArgument argument : body->getArguments()) {
-    if (failed(requireStatic(argument.getType(), argument.getLoc())))
-      return failure();
-    cost.peakBytes =
-        SaturatingAdd(cost.peakBytes, getTensorBytes(argument.getType()));
-  }
+  if (failed(chargeMemory(*body)))
+    return failure();
 
   DenseSet<Region *> entered{body};
   SmallVector<std::pair<const FunctionSummary *, size_t>> stack{
@@ -163,7 +222,11 @@ FailureOr<Cost> CostAnalysis::run(FunctionOpInterface entry) {
       continue;
     }
     const Execution &execution = summary->executions[next++];
-    if (failed(charge(execution.op, multiply(summary->runs, execution.trips))))
+    Trips trips = multiply(summary->runs, execution.trips);
+    chargeWork(execution.op, trips.value_or(1));
+    if (communicates(execution.op) &&
+        failed(
+            chargeCollective(cast<CollectiveOpInterface>(execution.op), trips)))
       return failure();
     if (execution.callee && entered.insert(execution.callee).second)
       stack.push_back({&summaries.at(execution.callee), 0});
@@ -177,6 +240,14 @@ FailureOr<Cost> CostAnalysis::run(FunctionOpInterface entry) {
   return std::move(cost);
 }
 
-FailureOr<Cost> mesh::getCost(FunctionOpInterface entry) {
-  return CostAnalysis().run(entry);
+FailureOr<Cost> mesh::getCost(FunctionOpInterface entry,
+                              const std::optional<Hardware> &hardware) {
+  return CostAnalysis().run(entry, hardware);
+}
+
+ClusterOp mesh::findCluster(FunctionOpInterface entry) {
+  if (auto name = entry->getAttrOfType<FlatSymbolRefAttr>(kPerDeviceAttrName))
+    return SymbolTable::lookupNearestSymbolFrom<ClusterOp>(entry, name);
+  auto clusters = entry->getBlock()->getOps<ClusterOp>();
+  return clusters.empty() ? nullptr : *clusters.begin();
 }

@@ -1,6 +1,5 @@
 #include "lib/Cost/Traffic.h"
 
-#include "lib/Cost/Memory.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -35,17 +34,14 @@ uint64_t mesh::getTraffic(Collective kind, uint64_t operand, int64_t devices) {
       operand / parts, times, llvm::divideCeil(operand % parts * times, parts));
 }
 
-uint64_t mesh::getTraffic(CollectiveOpInterface op, int64_t devices) {
-  // A message counts where it is sent.
+std::optional<Collective> mesh::getCollective(CollectiveOpInterface op) {
   if (isa<RecvOp>(op))
-    return 0;
-  Collective kind = TypeSwitch<Operation *, Collective>(op)
-                        .Case<AllGatherOp, GatherOp>(
-                            [](auto) { return Collective::AllGather; })
-                        .Case<ReduceScatterOp, ScatterOp>(
-                            [](auto) { return Collective::ReduceScatter; })
-                        .Case([](AllToAllOp) { return Collective::AllToAll; })
-                        .Case([](AllReduceOp) { return Collective::AllReduce; })
-                        .Default(Collective::Permute);
-  return getTraffic(kind, getTensorBytes(op.getInput().getType()), devices);
+    return std::nullopt;
+  return TypeSwitch<Operation *, Collective>(op)
+      .Case<AllGatherOp, GatherOp>([](auto) { return Collective::AllGather; })
+      .Case<ReduceScatterOp, ScatterOp>(
+          [](auto) { return Collective::ReduceScatter; })
+      .Case([](AllToAllOp) { return Collective::AllToAll; })
+      .Case([](AllReduceOp) { return Collective::AllReduce; })
+      .Default(Collective::Permute);
 }

@@ -36,25 +36,32 @@ Use *Graph::addInput(Node *node, unsigned port, OpOperand *operand,
   return node->inputs.emplace_back(use);
 }
 
+void Graph::addHub(Tensor &tensor, ArrayRef<Use *> edges) {
+  Node *hub = addNode(Node::Hub, nullptr, getIdentityRule(tensor.type, true),
+                      tensor.manualAxes, tensor.trips);
+  hub->strategy =
+      hub->space->adapt(hub->space->getReplicated(), 0, tensor.getLayout());
+  Tensor *shared = addOutput(hub, 1, nullptr, tensor.manualAxes, tensor.trips);
+  shared->uses.assign(edges);
+  for (Use *use : edges)
+    use->tensor = shared;
+  llvm::erase_if(tensor.uses, [&](Use *use) { return use->tensor == shared; });
+  addInput(hub, 0, nullptr, &tensor);
+}
+
 void Graph::addHubs() {
   for (size_t index : llvm::seq(tensors.size())) {
-    Tensor *tensor = &tensors[index];
     auto edges = llvm::filter_to_vector<2>(
-        tensor->uses, [](Use *use) { return !use->isFree(); });
-    if (edges.size() < 2)
-      continue;
-    llvm::erase_if(tensor->uses, [](Use *use) { return !use->isFree(); });
-    Node *hub = addNode(Node::Hub, nullptr, getIdentityRule(tensor->type, true),
-                        tensor->manualAxes, tensor->trips);
-    hub->strategy =
-        hub->space->adapt(hub->space->getReplicated(), 0, tensor->getLayout());
-    addInput(hub, 0, nullptr, tensor);
-    Tensor *shared =
-        addOutput(hub, 1, nullptr, tensor->manualAxes, tensor->trips);
-    shared->uses = edges;
-    for (Use *use : edges)
-      use->tensor = shared;
+        tensors[index].uses, [](Use *use) { return !use->isFree(); });
+    if (edges.size() > 1)
+      addHub(tensors[index], edges);
   }
+}
+
+void Graph::findKernels() {
+  for (Node &node : nodes)
+    if (node.kind == Node::Compute)
+      node.kernel = getKernelShape(node.op);
 }
 
 /// Follows the axes that the program pins forwards, dimension by dimension,
@@ -105,10 +112,23 @@ static double getHeldBytes(RankedTensorType type, int64_t shards) {
          static_cast<double>(shards);
 }
 
+double Graph::getShardBytes(RankedTensorType type, const Layout &layout) const {
+  auto bytes = static_cast<double>(getElementBytes(type.getElementType()));
+  for (auto [size, axes] : llvm::zip_equal(type.getShape(), layout.split))
+    if (ShapedType::isStatic(size))
+      bytes *=
+          static_cast<double>(getShardSize(size, mesh.getNumDevices(axes)));
+  return bytes;
+}
+
 double Graph::getCost(const Node &node, const Strategy &strategy) const {
   const FactorRule &rule = node.space->getRule();
   OpLoad load;
-  load.bytes = strategy.bytes;
+  load.moved = strategy.moved;
+  if (objective.getTimeModel())
+    load.kernel = node.kernel.getKernel(strategy.share, [&](unsigned port) {
+      return getShardBytes(rule.getPort(port).type, *strategy.layouts[port]);
+    });
   load.flops = rule.flops;
   load.devices = strategy.devices;
   load.availableDevices = mesh.getNumDevices(toAxisList(node.workAxes));
@@ -144,12 +164,15 @@ double Graph::getCost(RankedTensorType type, const Layout *from,
     to = mesh.unique(std::move(gathered));
   }
 
-  return objective.priceMove(resharder.getBytes(type, from, to), isConstraint);
+  return objective.priceMove(resharder.getExpense(type, from, to),
+                             isConstraint);
 }
 
-double Graph::getMemoryCost(RankedTensorType type, const Layout *from,
-                            const Layout *to) {
+double Graph::getCost(const Use &use, const Layout *from, const Layout *to) {
+  RankedTensorType type = use.tensor->type;
+  double cost = use.tensor->trips *
+                getCost(type, from, to, use.user->kind == Node::Constraint);
   if (!type.hasStaticShape() || resharder.getBytes(type, from, to) == 0)
-    return 0;
-  return objective.priceCopy(getHeldBytes(type, mesh.countShards(*to)));
+    return cost;
+  return cost + objective.priceCopy(getHeldBytes(type, mesh.countShards(*to)));
 }

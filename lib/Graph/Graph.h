@@ -5,6 +5,7 @@
 #ifndef MESHIR_LIB_GRAPH_GRAPH_H
 #define MESHIR_LIB_GRAPH_GRAPH_H
 
+#include "lib/Cost/Fusion.h"
 #include "lib/Cost/Objective.h"
 #include "lib/Graph/Scope.h"
 #include "lib/Graph/Strategy.h"
@@ -41,6 +42,8 @@ struct Use {
 
   /// Whether no layout costs anything, so that the use is not an edge.
   bool isFree() const;
+  /// Whether its cost depends on the strategies of two nodes.
+  bool isEdge() const { return !isFree() && tensor->producer != user; }
 
   /// Null for the input of a hub.
   OpOperand *operand;
@@ -87,6 +90,7 @@ struct Node {
   int64_t leastShards = 1;
   /// Replicated because its op has no rule.
   bool isOpaque = false;
+  KernelShape kernel = {};
 };
 
 inline const Layout *Tensor::getLayout() const {
@@ -120,7 +124,8 @@ struct Signature {
 class Graph {
 public:
   Graph(MeshContext &mesh, Objective objective)
-      : mesh(mesh), resharder(mesh), objective(objective) {}
+      : mesh(mesh), resharder(mesh, objective.getTimeModel()),
+        objective(objective) {}
 
   Node *addNode(Node::Kind kind, Operation *op, FactorRule rule,
                 AxisSet manualAxes, double trips);
@@ -131,16 +136,23 @@ public:
   /// Sets `Node::workAxes`, once all nodes are there.
   void findWorkAxes();
 
+  /// Sets `Node::kernel`, which only a price in time depends on.
+  void findKernels();
+
   /// Puts a hub behind each tensor that has several uses.
   void addHubs();
+  /// Puts a hub between `tensor` and some of its uses.
+  void addHub(Tensor &tensor, ArrayRef<Use *> edges);
 
   /// What the objective charges for a strategy in itself, for one run of a
-  /// move, and for the memory that a move takes.
+  /// move, and for all runs of an edge and the memory that it takes.
   double getCost(const Node &node, const Strategy &strategy) const;
   double getCost(RankedTensorType type, const Layout *from, const Layout *to,
                  bool isConstraint);
-  double getMemoryCost(RankedTensorType type, const Layout *from,
-                       const Layout *to);
+  double getCost(const Use &use, const Layout *from, const Layout *to);
+
+  /// With padding, and with `?` counted as 1.
+  double getShardBytes(RankedTensorType type, const Layout &layout) const;
 
   MeshContext &mesh;
   Resharder resharder;

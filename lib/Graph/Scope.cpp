@@ -19,6 +19,20 @@ FunctionOpInterface mesh::getCallee(CallOpInterface call,
   return symbols.lookup<FunctionOpInterface>(name.getRootReference());
 }
 
+SmallVector<FunctionOpInterface> mesh::getEntries(const Scope &scope,
+                                                  const SymbolTable &symbols) {
+  // Callers come first, so a function that only recursion calls is an entry.
+  SmallVector<FunctionOpInterface> entries;
+  DenseSet<Operation *> called;
+  for (FunctionOpInterface function : scope.functions) {
+    if (!called.contains(function))
+      entries.push_back(function);
+    function->walk(
+        [&](CallOpInterface call) { called.insert(getCallee(call, symbols)); });
+  }
+  return entries;
+}
+
 namespace {
 struct FunctionInfo {
   FunctionOpInterface function;

@@ -24,6 +24,10 @@ struct Scope {
 /// Returns the function that `call` names, if it is a sibling of the caller.
 FunctionOpInterface getCallee(CallOpInterface call, const SymbolTable &symbols);
 
+/// Returns the functions of `scope` that none of the others calls.
+SmallVector<FunctionOpInterface> getEntries(const Scope &scope,
+                                            const SymbolTable &symbols);
+
 /// Calls `visit` on each scope in `root` and in the modules that it holds, once
 /// shardings in types have become attributes and dead blocks are gone. Fails if
 /// a scope's clusters are dynamic or differ in their number of devices.

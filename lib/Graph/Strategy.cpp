@@ -110,8 +110,8 @@ Layout StrategySpace::getLayout(const Assignment &assignment,
   return layout;
 }
 
-double StrategySpace::getOwnBytes(const Assignment &assignment) const {
-  double bytes = 0;
+Expense StrategySpace::getOwnExpense(const Assignment &assignment) const {
+  Expense moved;
   for (unsigned port : llvm::seq(rule.getNumPorts())) {
     RankedTensorType type = rule.getPort(port).type;
     auto windows =
@@ -127,25 +127,26 @@ double StrategySpace::getOwnBytes(const Assignment &assignment) const {
     };
     for (const Window &window : windows)
       if (!window.rechunk.isIdentity())
-        bytes +=
+        moved += resharder.getExpense(
+            Collective::Permute,
             getBytesPerIndex(window, getElementBytes(type.getElementType())) *
-            static_cast<double>(resharder.countMoved(window.rechunk));
+                static_cast<double>(resharder.countMoved(window.rechunk)),
+            window.axes);
     if (port == 0 && rule.summary && !windows[rule.summary->dim].axes.empty()) {
       const Window &window = windows[rule.summary->dim];
       double told =
           getBytesPerIndex(window, rule.summary->elementBytes) *
           static_cast<double>(std::min(rule.summary->length, window.length));
-      bytes += getTraffic(Collective::AllGather, told,
-                          mesh.getNumDevices(window.axes));
+      moved += resharder.getExpense(Collective::AllGather, told, window.axes);
     }
   }
   // A scalar result cannot stay pending.
   if (AxisSet axes = rule.results.empty() ? getReductionAxes(assignment) : 0)
-    bytes += static_cast<double>(
-        getTraffic(Collective::AllReduce,
-                   getElementBytes(rule.operands[0].type.getElementType()),
-                   mesh.getNumDevices(toAxisList(axes))));
-  return bytes;
+    moved += resharder.getExpense(Collective::AllReduce,
+                                  static_cast<double>(getElementBytes(
+                                      rule.operands[0].type.getElementType())),
+                                  toAxisList(axes));
+  return moved;
 }
 
 const Strategy *StrategySpace::get(Assignment assignment) {
@@ -158,7 +159,12 @@ const Strategy *StrategySpace::get(Assignment assignment) {
   for (unsigned port : llvm::seq(rule.getNumPorts()))
     strategy.layouts.push_back(mesh.unique(getLayout(assignment, port)));
   strategy.devices = mesh.getNumDevices(toAxisList(assignment.getSplitAxes()));
-  strategy.bytes = getOwnBytes(assignment);
+  strategy.moved = getOwnExpense(assignment);
+  for (auto [factor, axes] : llvm::zip_equal(rule.factors, assignment.axes))
+    if (!axes.empty() && factor.size > 0)
+      strategy.share *= static_cast<double>(getShardSize(
+                            factor.size, mesh.getNumDevices(axes))) /
+                        static_cast<double>(factor.size);
   return &strategy;
 }
 
@@ -269,6 +275,49 @@ SmallVector<const Strategy *> StrategySpace::move(const Strategy *base,
       moved.push_back(get(std::move(assignment)));
   }
   return moved;
+}
+
+SmallVector<const Strategy *> StrategySpace::place(const Strategy *base,
+                                                   ArrayRef<int16_t> axes) {
+  Assignment without = *base;
+  without.remove(toAxisSet(axes));
+  llvm::SmallSetVector<const Strategy *, 16> placed;
+  placed.insert(get(without));
+  for (auto [index, factor, list] :
+       llvm::enumerate(rule.factors, without.axes)) {
+    if (factor.kind == Factor::Whole || factor.pinned ||
+        mesh.getNumDevices(list) * mesh.getNumDevices(axes) > factor.size)
+      continue;
+    for (size_t position : llvm::seq(list.size() + 1)) {
+      Assignment assignment = without;
+      AxisList &longer = assignment.axes[index];
+      longer.insert(longer.begin() + position, axes.begin(), axes.end());
+      placed.insert(get(std::move(assignment)));
+    }
+  }
+  for (unsigned set : llvm::seq(rule.linearIn.size())) {
+    if (without.pending && set != without.linearSet)
+      continue;
+    Assignment assignment = without;
+    assignment.pending |= toAxisSet(axes);
+    assignment.linearSet = set;
+    placed.insert(get(std::move(assignment)));
+  }
+  return placed.takeVector();
+}
+
+const Strategy *StrategySpace::exchange(const Strategy *base, int16_t a,
+                                        int16_t b) {
+  auto swapIn = [&](AxisList &axes) {
+    for (int16_t &axis : axes)
+      axis = axis == a ? b : axis == b ? a : axis;
+  };
+  Assignment assignment = *base;
+  llvm::for_each(assignment.axes, swapIn);
+  AxisList pending = toAxisList(assignment.pending);
+  swapIn(pending);
+  assignment.pending = toAxisSet(pending);
+  return get(std::move(assignment));
 }
 
 SmallVector<const Strategy *>

@@ -33,7 +33,9 @@ struct Strategy : Assignment {
   /// How many devices share the work.
   int64_t devices = 1;
   /// What each device moves within the op.
-  double bytes = 0;
+  Expense moved;
+  /// The part of the work that a device does, padding included.
+  double share = 1;
 };
 
 /// The strategies of one rule. They are uniqued, and found on demand: a mesh of
@@ -60,6 +62,14 @@ public:
   SmallVector<const Strategy *> move(const Strategy *base,
                                      ArrayRef<int16_t> axes);
 
+  /// Returns the strategies that differ from `base` only in what they do with
+  /// `axes`, which stay together and in order.
+  SmallVector<const Strategy *> place(const Strategy *base,
+                                      ArrayRef<int16_t> axes);
+
+  /// Returns `base` with two axes in each other's places.
+  const Strategy *exchange(const Strategy *base, int16_t a, int16_t b);
+
   /// Returns strategies that combine the layouts of several ports, settling
   /// their conflicts in different ways. Null stands for no preference.
   SmallVector<const Strategy *>
@@ -79,7 +89,7 @@ private:
   const Strategy *get(Assignment assignment);
   void legalize(Assignment &assignment) const;
   Layout getLayout(const Assignment &assignment, unsigned port) const;
-  double getOwnBytes(const Assignment &assignment) const;
+  Expense getOwnExpense(const Assignment &assignment) const;
 
   /// Deals the axes of each dimension of `layout` out to its factors, except to
   /// those that have some.

@@ -2,6 +2,7 @@
 
 #include "dialect/mesh/MeshOps.h"
 #include "dialect/mesh/PerDevice.h"
+#include "lib/Cost/Hardware.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -42,11 +43,13 @@ static LogicalResult checkForeign(Operation *op) {
                                 : refuseForeign(op, foreign->getName());
 }
 
-static bool isUnknown(StringRef name) {
+static bool isUnknown(Operation *op, StringRef name) {
+  if (name == kHardwareAttrName || name == kMemoryLimitAttrName)
+    return !isa<ClusterOp>(op);
   return name.starts_with("mesh.") &&
-         !llvm::is_contained({kAsWrittenAttrName, kInferredAttrName,
-                              kPerDeviceAttrName, kReasonAttrName,
-                              kRuleAttrName},
+         !llvm::is_contained({kAsWrittenAttrName, kChoicesAttrName,
+                              kInferredAttrName, kPerDeviceAttrName,
+                              kReasonAttrName, kRuleAttrName},
                              name);
 }
 
@@ -56,7 +59,7 @@ LogicalResult mesh::reportUnheededAnnotations(ModuleOp module) {
   WalkResult result = module->walk<WalkOrder::PreOrder>([&](Operation *op) {
     for (NamedAttribute attr : op->getDiscardableAttrs()) {
       isPropagated |= attr.getName() == kInferredAttrName;
-      if (isUnknown(attr.getName()))
+      if (isUnknown(op, attr.getName()))
         unknown.emplace_back(op->getLoc(), attr.getName());
     }
     return WalkResult(checkForeign(op));

@@ -5,6 +5,9 @@
 
 namespace mlir::mesh {
 
+/// What `--mesh-propagate=explain` leaves on an entry.
+inline constexpr StringLiteral kChoicesAttrName = "mesh.choices";
+
 /// Speaks up about the annotations in `module` that partitioning would not
 /// heed. Another partitioner's are an error, and unknown ones of ours a
 /// warning.

@@ -40,9 +40,9 @@ namespace {
 
 class GraphRewriter {
 public:
-  explicit GraphRewriter(Graph &graph)
+  GraphRewriter(Graph &graph, bool shrinksEarly)
       : graph(graph), mesh(graph.mesh), resharder(graph.resharder),
-        explainer(graph) {}
+        explainer(graph), shrinksEarly(shrinksEarly) {}
 
   LogicalResult run();
 
@@ -68,6 +68,7 @@ private:
   MeshContext &mesh;
   Resharder &resharder;
   Explainer explainer;
+  bool shrinksEarly;
   /// The layouts that each tensor is at hand in.
   DenseMap<const Tensor *, SmallVector<Version, 1>> versions;
   SmallVector<Operation *> replaced;
@@ -146,6 +147,10 @@ Value GraphRewriter::getVersion(const Use &use, const Layout *layout) {
       resharder.getBytes(tensor.type, nearest.layout, layout) != 0)
     checkAllowed(reason);
   OpBuilder builder(getSharedPlace(tensor, use));
+  if (shrinksEarly && known.size() == 1 && isa<OpResult>(nearest.value) &&
+      graph.getShardBytes(tensor.type, *layout) <
+          graph.getShardBytes(tensor.type, *nearest.layout))
+    builder.setInsertionPointAfterValue(nearest.value);
   Value value = resharder.reshard(builder, reason.loc, nearest.value,
                                   tensor.type.getShape(), *nearest.layout,
                                   *layout, reason.text);
@@ -207,7 +212,7 @@ void GraphRewriter::rewrite(const Node &node) {
   if (node.kind == Node::Constraint) {
     results = {op->getOperand(0)};
   } else if (node.strategy->devices > 1) {
-    if (node.outputs.empty() && node.strategy->bytes != 0)
+    if (node.outputs.empty() && node.strategy->moved.bytes != 0)
       checkAllowed({op->getLoc(), "an element of a split tensor"});
     if (std::optional<Summary> summary = node.space->getRule().summary;
         summary && !node.strategy->layouts[0]->split[summary->dim].empty()) {
@@ -264,6 +269,6 @@ LogicalResult GraphRewriter::run() {
   return failure(hasFailed);
 }
 
-LogicalResult mesh::rewriteGraph(Graph &graph) {
-  return GraphRewriter(graph).run();
+LogicalResult mesh::rewriteGraph(Graph &graph, bool shrinksEarly) {
+  return GraphRewriter(graph, shrinksEarly).run();
 }

@@ -66,12 +66,19 @@ struct PartitionPass final : mesh::impl::PartitionPassBase<PartitionPass> {
   LogicalResult partition(Scope &scope, SymbolTable &symbols) {
     MeshContext mesh(scope.cluster ? scope.cluster : getSingleDevice(symbols),
                      symbols, scope.declaredCluster);
+    FailureOr<Goal> goal = getGoal(mesh.getDeclaredCluster());
+    if (failed(goal))
+      return failure();
+    std::optional<TimeModel> time;
+    if (goal->hardware)
+      time.emplace(*goal->hardware, mesh.getNumDevices());
     std::unique_ptr<Graph> graph =
-        buildGraph(scope, mesh, Objective(implicitCollectives));
+        buildGraph(scope, mesh, Objective(implicitCollectives, time));
     if (!graph)
       return failure();
     chooseLocally(*graph);
-    LogicalResult result = rewriteGraph(*graph);
+    LogicalResult result =
+        rewriteGraph(*graph, /*shrinksEarly=*/goal->memoryLimit.has_value());
     for (auto &[function, signature] : graph->signatures) {
       eraseMarkers(function);
       rewriteSignature(function, signature, mesh);

@@ -16,7 +16,15 @@ def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"implicitCollectives", "implicit-collectives", "bool", "true",
-           "If false, a collective that no `mesh.shard` asks for is an error">
+           "If false, a collective that no `mesh.shard` asks for is an error">,
+    Option<"hardware", "hardware", "std::string", "",
+           "Plan for the least time on this preset, such as `h100`">,
+    Option<"memoryLimit", "memory-limit", "std::string", "",
+           "The most that a device may hold, such as `80e9` or `16GiB`">,
+    Option<"mustFit", "must-fit", "bool", "true",
+           "If false, keep the plan with the least peak where none fits">,
+    Option<"explain", "explain", "bool", "false",
+           "List each entry's layouts and their runners-up in `mesh.choices`">
   ];
 }
 

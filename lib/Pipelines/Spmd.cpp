@@ -1,6 +1,6 @@
-#include "lib/Partition/Passes.h"
 #include "lib/Pipelines/Passes.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Propagation/Rehearsal.h"
 #include "lib/Raise/Passes.h"
 #include "lib/Simplify/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -19,9 +19,10 @@ void mesh::buildSpmdPipeline(OpPassManager &pipeline,
                              const SpmdPassOptions &options) {
   pipeline.addPass(createKeepAsWrittenPass());
   pipeline.addPass(createRaisePass());
-  pipeline.addPass(createPropagatePass({options.implicitCollectives}));
-  pipeline.addPass(createPartitionPass({options.implicitCollectives}));
-  pipeline.addPass(createSimplifyPass({/*combine=*/true}));
+  pipeline.addPass(createPropagatePass({options.implicitCollectives,
+                                        options.hardware, options.memoryLimit,
+                                        options.mustFit, options.explain}));
+  addRehearsedPasses(pipeline, options.implicitCollectives);
 }
 
 namespace {
@@ -31,6 +32,21 @@ struct SpmdPipelineOptions : PassPipelineOptions<SpmdPipelineOptions> {
       *this, "implicit-collectives", llvm::cl::init(true),
       llvm::cl::desc(
           "If false, a collective that no `mesh.shard` asks for is an error")};
+  Option<std::string> hardware{
+      *this, "hardware",
+      llvm::cl::desc("Plan for the least time on this preset, such as `h100`")};
+  Option<std::string> memoryLimit{
+      *this, "memory-limit",
+      llvm::cl::desc(
+          "The most that a device may hold, such as `80e9` or `16GiB`")};
+  Option<bool> mustFit{
+      *this, "must-fit", llvm::cl::init(true),
+      llvm::cl::desc(
+          "If false, keep the plan with the least peak where none fits")};
+  Option<bool> explain{
+      *this, "explain",
+      llvm::cl::desc(
+          "List each entry's layouts and their runners-up in `mesh.choices`")};
 };
 
 /// The pipeline as one pass, for `createSpmdPass`.
@@ -39,7 +55,8 @@ struct SpmdPass final : mesh::impl::SpmdPassBase<SpmdPass> {
 
   OpPassManager getPipeline() const {
     OpPassManager pipeline(ModuleOp::getOperationName());
-    buildSpmdPipeline(pipeline, {implicitCollectives});
+    buildSpmdPipeline(pipeline, {implicitCollectives, hardware, memoryLimit,
+                                 mustFit, explain});
     return pipeline;
   }
 
@@ -60,6 +77,8 @@ void mesh::registerSpmdPass() {
   static const PassPipelineRegistration<SpmdPipelineOptions> registration(
       SpmdPass::getArgumentName(), SpmdPass().getDescription(),
       [](OpPassManager &pipeline, const SpmdPipelineOptions &options) {
-        buildSpmdPipeline(pipeline, {options.implicitCollectives});
+        buildSpmdPipeline(pipeline, {options.implicitCollectives,
+                                     options.hardware, options.memoryLimit,
+                                     options.mustFit, options.explain});
       });
 }

@@ -1,12 +1,22 @@
 meshir_add_library(MeshPropagation
+  Annotator.cpp
   CalleeCopies.cpp
+  Choices.cpp
+  Disputes.cpp
+  Footprint.cpp
+  Placement.cpp
+  Planning.cpp
   Propagate.cpp
-  Search.cpp
+  Rehearsal.cpp
+  Selection.cpp
   SubAxes.cpp
+  Ties.cpp
 
   PASSES
   LINK_LIBS
   MeshGraph
   MeshSolver
+  MeshPartition
+  MeshSimplify
   MLIRPass
 )

@@ -1,9 +1,12 @@
+#include "dialect/mesh/PerDevice.h"
 #include "lib/Graph/Unheeded.h"
+#include "lib/Propagation/Annotator.h"
 #include "lib/Propagation/CalleeCopies.h"
+#include "lib/Propagation/Choices.h"
 #include "lib/Propagation/Passes.h"
+#include "lib/Propagation/Planning.h"
 #include "lib/Propagation/Search.h"
 #include "lib/Propagation/SubAxes.h"
-#include "lib/Rules/FactorRule.h"
 
 namespace mlir::mesh {
 #define GEN_PASS_DEF_PROPAGATEPASS
@@ -14,55 +17,6 @@ using namespace mlir;
 using namespace mlir::mesh;
 
 namespace {
-
-/// Writes the layouts of a graph into the IR.
-class Annotator {
-public:
-  explicit Annotator(MeshContext &mesh)
-      : mesh(mesh), builder(mesh.getCluster().getContext()) {}
-
-  void annotate(const Tensor &tensor) {
-    builder.setInsertionPointAfterValue(tensor.value);
-    const Layout *layout = tensor.getLayout();
-    // A constant is made anew for each use, and its first speaks for it.
-    if (tensor.producer->kind == Node::Constant && !tensor.uses.empty())
-      layout = mesh.getWithoutPartial(tensor.uses.front()->getLayout());
-    Value value = tensor.producer->kind == Node::Constraint
-                      ? tensor.value
-                      : create(tensor.value, layout, /*forUsers=*/false);
-    annotateUses(tensor, value, layout);
-  }
-
-private:
-  void annotateUses(const Tensor &tensor, Value value, const Layout *layout) {
-    llvm::SmallDenseMap<const Layout *, Value> annotated{{layout, value}};
-    for (Use *use : tensor.uses) {
-      const Layout *needed = use->isFree() ? layout : use->getLayout();
-      auto [entry, isNew] = annotated.try_emplace(needed);
-      if (isNew)
-        entry->second = create(value, needed, /*forUsers=*/true);
-      if (use->user->kind == Node::Hub)
-        annotateUses(*use->user->outputs.front(), entry->second, needed);
-      else
-        use->operand->set(entry->second);
-    }
-  }
-
-  Value create(Value value, const Layout *layout, bool forUsers) {
-    MeshShardingAttr &sharding = shardings[layout];
-    if (!sharding)
-      sharding = layout->getAttr(
-          FlatSymbolRefAttr::get(mesh.getCluster().getSymNameAttr()));
-    auto op =
-        ShardOp::create(builder, value.getLoc(), value, sharding, forUsers);
-    op->setAttr(kInferredAttrName, builder.getUnitAttr());
-    return op.getResult();
-  }
-
-  MeshContext &mesh;
-  OpBuilder builder;
-  DenseMap<const Layout *, MeshShardingAttr> shardings;
-};
 
 /// Declares the layouts that `graph` chose for the arguments and results of
 /// entries. Callers see those, and can name only whole axes.
@@ -107,7 +61,79 @@ struct Solution {
   std::unique_ptr<MeshContext> mesh;
   /// Null after an error.
   std::unique_ptr<Graph> graph = nullptr;
-  double cost = 0;
+  /// Without a goal it has only the cost, as the search reckons it.
+  Rehearsal outcome = {};
+};
+
+/// Chooses the layouts of one scope.
+class Propagation {
+public:
+  Propagation(Scope &scope, SymbolTable &symbols, Goal goal,
+              bool implicitCollectives)
+      : scope(scope), symbols(symbols), goal(std::move(goal)),
+        implicitCollectives(implicitCollectives) {}
+
+  Solution run(ClusterOp cluster) {
+    if (goal.hardware)
+      time.emplace(*goal.hardware, cluster.getNumDevices());
+    Solution best = solve(std::make_unique<MeshContext>(cluster, symbols));
+    if (best.graph)
+      trySubAxes(best);
+    return best;
+  }
+
+private:
+  Solution solve(std::unique_ptr<MeshContext> mesh) {
+    Solution solution{std::move(mesh)};
+    std::unique_ptr<Graph> graph =
+        buildGraph(scope, *solution.mesh, Objective(implicitCollectives, time));
+    if (!graph)
+      return solution;
+    chooseLocally(*graph);
+    graph->addHubs();
+    if (!goal) {
+      Selection selection(*graph);
+      solution.outcome.cost = settleDisputes(selection).cost;
+    } else if (FailureOr<Rehearsal> planned = planFor(*graph, scope, goal);
+               succeeded(planned)) {
+      solution.outcome = *planned;
+    } else {
+      return solution;
+    }
+    solution.graph = std::move(graph);
+    return solution;
+  }
+
+  /// Searches again on a mesh with factored axes, where that may help.
+  void trySubAxes(Solution &best) {
+    // Less than a byte is only the breaking of ties.
+    constexpr double kLeastGain = 1;
+    std::optional<Factoring> factoring = findSubAxes(*best.graph);
+    if (!factoring || !scope.declaredCluster ||
+        (!goal && best.outcome.cost < kLeastGain))
+      return;
+    ClusterOp declared = best.mesh->getCluster();
+    Operation *next = declared->getNextNode();
+    ClusterOp finer = FactoredMeshes(declared, symbols).get(*factoring);
+    PinnedSignatures pinned(*best.graph);
+    Solution other =
+        solve(std::make_unique<MeshContext>(finer, symbols, declared));
+    if (other.graph &&
+        (goal ? isBetter(other.outcome, best.outcome, goal)
+              : other.outcome.cost + kLeastGain <= best.outcome.cost)) {
+      std::swap(best, other);
+      return;
+    }
+    pinned.undo();
+    if (declared->getNextNode() != next)
+      symbols.erase(finer);
+  }
+
+  Scope &scope;
+  SymbolTable &symbols;
+  Goal goal;
+  bool implicitCollectives;
+  std::optional<TimeModel> time;
 };
 
 struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
@@ -115,76 +141,65 @@ struct PropagatePass final : mesh::impl::PropagatePassBase<PropagatePass> {
 
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
-    registerFactorRules(registry);
+    OpPassManager rehearsed(ModuleOp::getOperationName());
+    addRehearsedPasses(rehearsed, implicitCollectives);
+    rehearsed.getDependentDialects(registry);
   }
 
   void runOnOperation() override {
-    if (failed(reportUnheededAnnotations(getOperation())) ||
-        failed(forEachScope(
-            getOperation(), [&](Scope &scope, SymbolTable &symbols) {
-              return scope.cluster ? propagate(scope, symbols) : success();
-            })))
+    ModuleOp module = getOperation();
+    if (failed(setGoal(module, hardware, memoryLimit)) ||
+        failed(reportUnheededAnnotations(module)) ||
+        failed(checkPerDevice(module)) ||
+        failed(forEachScope(module, [&](Scope &scope, SymbolTable &symbols) {
+          return scope.cluster ? propagate(scope, symbols) : success();
+        })))
       signalPassFailure();
   }
 
-  LogicalResult propagate(Scope &scope, SymbolTable &symbols) {
-    for (FunctionOpInterface function : scope.functions)
-      function->walk([](ShardOp op) {
-        if (!op->hasAttr(kInferredAttrName))
-          return;
-        op.getResult().replaceAllUsesWith(op->getOperand(0));
-        op.erase();
-      });
-
-    CalleeCopies copies(scope, symbols);
-    ClusterOp cluster =
-        scope.declaredCluster ? scope.declaredCluster : scope.cluster;
-    Solution best =
-        solve(scope, std::make_unique<MeshContext>(cluster, symbols));
-    if (!best.graph)
-      return failure();
-    trySubAxes(scope, best);
-
-    Annotator annotator(*best.mesh);
-    for (const Tensor &tensor : best.graph->tensors)
-      if (tensor.value)
-        annotator.annotate(tensor);
-    copies.mergeEqual();
+  /// There is nothing to choose for these functions, but the limit holds.
+  LogicalResult checkPerDevice(ModuleOp module) {
+    if (!mustFit ||
+        llvm::all_of(module.getOps<ClusterOp>(), [](ClusterOp cluster) {
+          return cluster->getDiscardableAttrs().empty();
+        }))
+      return success();
+    PerDeviceFunctions perDevice(module);
+    for (auto function : module.getOps<FunctionOpInterface>()) {
+      if (function.isPrivate() || !perDevice.contains(function))
+        continue;
+      FailureOr<Goal> goal = getGoal(findCluster(function));
+      if (failed(goal))
+        return failure();
+      if (!*goal)
+        continue;
+      FailureOr<Rehearsal> outcome = measure(function, *goal);
+      if (failed(outcome) ||
+          failed(checkFits(*outcome, *goal->memoryLimit, function.getLoc())))
+        return failure();
+    }
     return success();
   }
 
-  Solution solve(const Scope &scope, std::unique_ptr<MeshContext> mesh) {
-    Solution solution{std::move(mesh)};
-    solution.graph =
-        buildGraph(scope, *solution.mesh, Objective(implicitCollectives));
-    if (solution.graph) {
-      chooseLocally(*solution.graph);
-      solution.cost = improveGlobally(*solution.graph);
-    }
-    return solution;
-  }
-
-  /// Searches again on a mesh with factored axes, where that may help.
-  void trySubAxes(const Scope &scope, Solution &best) {
-    // Less than a byte is only the breaking of ties.
-    constexpr double kLeastGain = 1;
-    std::optional<Factoring> factoring = findSubAxes(*best.graph);
-    if (!factoring || best.cost < kLeastGain || !scope.declaredCluster)
-      return;
-    ClusterOp declared = best.mesh->getCluster();
-    SymbolTable &symbols = best.mesh->getSymbols();
-    Operation *next = declared->getNextNode();
-    ClusterOp finer = FactoredMeshes(declared, symbols).get(*factoring);
-    PinnedSignatures pinned(*best.graph);
-    Solution other =
-        solve(scope, std::make_unique<MeshContext>(finer, symbols, declared));
-    if (other.graph && other.cost + kLeastGain <= best.cost) {
-      std::swap(best, other);
-      return;
-    }
-    pinned.undo();
-    if (declared->getNextNode() != next)
-      symbols.erase(finer);
+  LogicalResult propagate(Scope &scope, SymbolTable &symbols) {
+    ClusterOp cluster =
+        scope.declaredCluster ? scope.declaredCluster : scope.cluster;
+    FailureOr<Goal> goal = getGoal(cluster);
+    if (failed(goal))
+      return failure();
+    eraseAnnotations(scope);
+    CalleeCopies copies(scope, symbols);
+    Propagation propagation(scope, symbols, *goal, implicitCollectives);
+    Solution best = propagation.run(cluster);
+    if (!best.graph || (*goal && mustFit &&
+                        failed(checkFits(best.outcome, *goal->memoryLimit,
+                                         scope.functions.front().getLoc()))))
+      return failure();
+    if (explain)
+      recordChoices(*best.graph, scope);
+    annotate(*best.graph, best.outcome.hasBarriers);
+    copies.mergeEqual();
+    return success();
   }
 };
 

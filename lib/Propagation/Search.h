@@ -1,13 +1,23 @@
+// Two ways to propose strategies, many nodes at a time.
+
 #ifndef MESHIR_LIB_PROPAGATION_SEARCH_H
 #define MESHIR_LIB_PROPAGATION_SEARCH_H
 
-#include "lib/Graph/Graph.h"
+#include "lib/Propagation/Selection.h"
 
 namespace mlir::mesh {
 
-/// Changes strategies, many at a time, for as long as that lowers the cost.
-/// Returns the cost.
-double improveGlobally(Graph &graph);
+/// Starts from the edges where data moves, for as long as that helps. It uses
+/// only the axes that are in use already.
+Selection::Score settleDisputes(Selection &selection);
+
+/// Takes each axis in turn and puts it where it serves best throughout the
+/// program, for as long as that helps.
+Selection::Score improveAxes(Selection &selection);
+
+/// Deals out all axes afresh, in several orders, improves each outcome and the
+/// present one, and keeps the best.
+Selection::Score placeAxes(Selection &selection);
 
 } // namespace mlir::mesh
 

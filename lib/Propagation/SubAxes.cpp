@@ -20,6 +20,9 @@ std::optional<Factoring> mesh::findSubAxes(const Graph &graph) {
   SmallVector<int64_t> leadingParts(shape.size(), 1);
   for (const Node &node : graph.nodes) {
     const FactorRule &rule = node.space->getRule();
+    // Annotations in a manual region must be on the region's own cluster.
+    if (isa_and_nonnull<ManualOp>(node.op))
+      return std::nullopt;
     if (node.kind != Node::Compute)
       continue;
     for (int16_t axis : toAxisList(node.workAxes))

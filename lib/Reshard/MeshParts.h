@@ -33,6 +33,7 @@ public:
   Part count() const { return sizes.size(); }
   int64_t sizeOf(Part part) const { return sizes[part]; }
   int64_t sizeOf(ArrayRef<Part> parts) const;
+  ArrayRef<int64_t> getSizes() const { return sizes; }
   PartList partsOf(ArrayRef<int16_t> axes) const;
 
   /// The coarsest factoring in which both lists consist of whole axes.

@@ -53,13 +53,16 @@ struct Price {
   /// Moved per device. Padded sizes may pass 64 bits, and doubles do not wrap.
   double elements = 0;
   int collectives = 0;
+  /// 0 unless the hardware is known.
+  double seconds = 0;
 
   Price operator+(const Price &other) const {
-    return {elements + other.elements, collectives + other.collectives};
+    return {elements + other.elements, collectives + other.collectives,
+            seconds + other.seconds};
   }
   bool operator<(const Price &other) const {
-    return std::tie(elements, collectives) <
-           std::tie(other.elements, other.collectives);
+    return std::tie(seconds, elements, collectives) <
+           std::tie(other.seconds, other.elements, other.collectives);
   }
 };
 

@@ -3,13 +3,13 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-PlanBuilder::PlanBuilder(Planner &planner, ArrayRef<int64_t> shape,
-                         const Layout &from, const Layout &to, Tactic tactic,
-                         Plan *plan)
-    : planner(planner), parts(planner.getParts()), tactic(tactic), plan(plan),
-      states(parts.count(), State::Idle) {
+PlanBuilder::PlanBuilder(Planner &planner, ShapedType type, const Layout &from,
+                         const Layout &to, Tactic tactic, Plan *plan)
+    : planner(planner), parts(planner.getParts()),
+      elementBytes(static_cast<double>(getElementBytes(type.getElementType()))),
+      tactic(tactic), plan(plan), states(parts.count(), State::Idle) {
   for (auto [size, source, target] :
-       llvm::zip_equal(shape, from.split, to.split)) {
+       llvm::zip_equal(type.getShape(), from.split, to.split)) {
     PartList holders = parts.partsOf(source);
     dims.emplace_back(parts, size, holders, parts.partsOf(target));
     outcome.hadStack |= !dims.back().isAligned;
@@ -124,6 +124,15 @@ void PlanBuilder::scatter() {
   for (auto *list : {&slices, &scatters})
     llvm::sort(*list, [](Handover a, Handover b) { return a.digit < b.digit; });
   moveByRuns(Step::AllSlice, slices);
+  // The shard should be small by the time that it crosses the slowest links.
+  if (planner.isTimed()) {
+    SmallVector<Part> farthest(dims.size(), parts.count());
+    for (auto [part, digit] : scatters)
+      farthest[digit.dim] = std::min(farthest[digit.dim], part);
+    llvm::stable_sort(scatters, [&](Handover a, Handover b) {
+      return farthest[a.digit.dim] > farthest[b.digit.dim];
+    });
+  }
   moveByRuns(Step::ReduceScatter, scatters);
 }
 
@@ -316,8 +325,20 @@ void PlanBuilder::gather() {
 
   for (unsigned d = 0; d < dims.size(); ++d)
     trimIfDone(d);
+  // The shard should cross the slowest links while it is still small.
+  auto order = llvm::to_vector(llvm::seq<unsigned>(dims.size()));
+  auto getFarthest = [&](unsigned d) {
+    PartList holders = dims[d].getHolders();
+    ArrayRef<Part> leaving = ArrayRef(holders).drop_front(
+        std::min(holders.size(), dims[d].goal.size()));
+    return leaving.empty() ? parts.count() : *llvm::min_element(leaving);
+  };
+  if (planner.isTimed())
+    llvm::stable_sort(order, [&](unsigned a, unsigned b) {
+      return getFarthest(a) < getFarthest(b);
+    });
   for (Step::Kind kind : {Step::AllGather, Step::Embed}) {
-    for (unsigned d = 0; d < dims.size(); ++d) {
+    for (unsigned d : order) {
       release(d, kind);
       trimIfDone(d);
     }

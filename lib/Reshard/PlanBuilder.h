@@ -35,7 +35,7 @@ public:
   };
 
   /// Only prices the steps, unless there is a `plan` to append them to.
-  PlanBuilder(Planner &planner, ArrayRef<int64_t> shape, const Layout &from,
+  PlanBuilder(Planner &planner, ShapedType type, const Layout &from,
               const Layout &to, Tactic tactic, Plan *plan = nullptr);
 
   std::optional<Outcome> run();
@@ -81,6 +81,7 @@ private:
 
   Planner &planner;
   const MeshParts &parts;
+  double elementBytes;
   Tactic tactic;
   Plan *plan;
   SmallVector<Dimension, 4> dims;

@@ -40,8 +40,8 @@ static std::optional<Layout> moveOneAxis(const Layout &from, const Layout &to) {
   return std::nullopt;
 }
 
-Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
-                      const Layout &to, Plan *plan) {
+Price Planner::search(ShapedType type, const Layout &from, const Layout &to,
+                      Plan *plan) {
   if (from == to)
     return {};
 
@@ -50,7 +50,7 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
   for (PlanBuilder::Tactic tactic :
        {PlanBuilder::Direct, PlanBuilder::Borrow, PlanBuilder::Spread}) {
     std::optional<PlanBuilder::Outcome> outcome =
-        PlanBuilder(*this, shape, from, to, tactic).run();
+        PlanBuilder(*this, type, from, to, tactic).run();
     if (outcome && (!best || outcome->price < best->price)) {
       best = std::move(outcome);
       bestTactic = tactic;
@@ -73,17 +73,23 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
   for (const Layout &waypoint : waypoints) {
     if (waypoint == from || waypoint == to)
       continue;
-    Price price = search(shape, from, waypoint) + search(shape, waypoint, to);
+    Price price = search(type, from, waypoint) + search(type, waypoint, to);
     if (price < best->price) {
       best->price = price;
       via = &waypoint;
     }
   }
   if (std::optional<Deal> deal =
-          best->hadStack ? planDeal(parts, shape, from, to) : std::nullopt) {
+          best->hadStack ? planDeal(parts, type.getShape(), from, to)
+                         : std::nullopt) {
     auto block = static_cast<double>(countElements(deal->blockShape));
     auto turns = static_cast<int>(deal->sent.size());
-    if (Price price{turns * block, turns}; price < best->price) {
+    double seconds = getSeconds(
+        Collective::Permute,
+        block * static_cast<double>(getElementBytes(type.getElementType())),
+        deal->group);
+    if (Price price{turns * block, turns, turns * seconds};
+        price < best->price) {
       if (plan) {
         plan->emplace_back().kind = Step::Deal;
         plan->back().deal = std::move(*deal);
@@ -92,11 +98,11 @@ Price Planner::search(ArrayRef<int64_t> shape, const Layout &from,
     }
   }
   if (plan && via) {
-    search(shape, from, *via, plan);
-    search(shape, *via, to, plan);
+    search(type, from, *via, plan);
+    search(type, *via, to, plan);
     return best->price;
   }
   if (plan)
-    PlanBuilder(*this, shape, from, to, bestTactic, plan).run();
+    PlanBuilder(*this, type, from, to, bestTactic, plan).run();
   return best->price;
 }

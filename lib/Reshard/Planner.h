@@ -1,6 +1,7 @@
 #ifndef MESHIR_LIB_RESHARD_PLANNER_H
 #define MESHIR_LIB_RESHARD_PLANNER_H
 
+#include "lib/Cost/Time.h"
 #include "lib/Reshard/Plan.h"
 #include "lib/Sharding/Layout.h"
 #include "llvm/ADT/DenseMap.h"
@@ -13,20 +14,32 @@ namespace mlir::mesh {
 /// larger of the source and the target shard.
 class Planner {
 public:
-  explicit Planner(MeshParts parts) : parts(std::move(parts)) {}
+  /// With `time` the cheapest plan is the fastest, and else moves least.
+  Planner(MeshParts parts, const TimeModel *time)
+      : parts(std::move(parts)), time(time) {}
 
   /// The price of the cheapest plan, whose steps are appended to `plan` if it
   /// is given. A dynamic dimension counts as 1 and may not be split.
-  Price search(ArrayRef<int64_t> shape, const Layout &from, const Layout &to,
+  Price search(ShapedType type, const Layout &from, const Layout &to,
                Plan *plan = nullptr);
 
   /// `getRechunkCost`, remembered.
   int64_t getCost(const Rechunk &rechunk);
 
+  /// How long a collective takes, or 0 if the hardware is not known.
+  double getSeconds(Collective kind, double operandBytes,
+                    ArrayRef<Part> group) const {
+    return time ? time->getSeconds(kind, operandBytes,
+                                   getStretches(parts.getSizes(), group))
+                : 0;
+  }
+
+  bool isTimed() const { return time; }
   const MeshParts &getParts() const { return parts; }
 
 private:
   MeshParts parts;
+  const TimeModel *time;
   DenseMap<decltype(Rechunk().key()), int64_t> rechunkCosts;
 };
 

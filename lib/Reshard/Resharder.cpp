@@ -15,19 +15,31 @@ static MeshParts getParts(const MeshContext &mesh) {
   return {shape, declared, MeshParts::WholeAxes};
 }
 
-Resharder::Resharder(MeshContext &mesh)
-    : planner(getParts(mesh)),
+Resharder::Resharder(MeshContext &mesh, const TimeModel *time)
+    : planner(getParts(mesh), time),
       meshes(mesh.getDeclaredCluster(), mesh.getSymbols()) {}
 
-double Resharder::getBytes(RankedTensorType type, const Layout *from,
-                           const Layout *to) {
+Expense Resharder::getExpense(RankedTensorType type, const Layout *from,
+                              const Layout *to) {
   if (from == to || llvm::is_contained(type.getShape(), 0))
-    return 0;
-  auto [entry, isNew] = bytes.try_emplace({type, from, to});
-  if (isNew)
-    entry->second = planner.search(type.getShape(), *from, *to).elements *
-                    static_cast<double>(getElementBytes(type.getElementType()));
+    return {};
+  auto [entry, isNew] = expenses.try_emplace({type, from, to});
+  if (isNew) {
+    Price price = planner.search(type, *from, *to);
+    entry->second = {price.elements * static_cast<double>(getElementBytes(
+                                          type.getElementType())),
+                     price.seconds};
+  }
   return entry->second;
+}
+
+Expense Resharder::getExpense(Collective kind, double operandBytes,
+                              ArrayRef<int16_t> axes) const {
+  if (operandBytes == 0)
+    return {};
+  PartList group = planner.getParts().partsOf(axes);
+  return {getTraffic(kind, operandBytes, planner.getParts().sizeOf(group)),
+          planner.getSeconds(kind, operandBytes, group)};
 }
 
 Value Resharder::reshard(OpBuilder &builder, Location loc, Value shard,
@@ -43,7 +55,8 @@ Value Resharder::reshard(OpBuilder &builder, Location loc, Value shard,
   }
 
   Plan plan;
-  planner.search(globalShape, from, to, &plan);
+  planner.search(cast<ShapedType>(shard.getType()).clone(globalShape), from, to,
+                 &plan);
   for (const Step &step : plan)
     shard = emitter.apply(step, shard, from.kind, to.kind);
   return shard;

@@ -12,11 +12,19 @@ namespace mlir::mesh {
 /// part of an axis, a cluster with that axis factored is added to the module.
 class Resharder final : public Communicator {
 public:
-  explicit Resharder(MeshContext &mesh);
+  explicit Resharder(MeshContext &mesh, const TimeModel *time = nullptr);
 
-  /// The bytes that `reshard` moves per device, between two uniqued layouts.
-  /// Takes microseconds on any mesh.
-  double getBytes(RankedTensorType type, const Layout *from, const Layout *to);
+  /// What `reshard` costs a device, between two uniqued layouts. Takes
+  /// microseconds on any mesh.
+  Expense getExpense(RankedTensorType type, const Layout *from,
+                     const Layout *to);
+  double getBytes(RankedTensorType type, const Layout *from, const Layout *to) {
+    return getExpense(type, from, to).bytes;
+  }
+
+  /// What one collective over `axes` costs a device.
+  Expense getExpense(Collective kind, double operandBytes,
+                     ArrayRef<int16_t> axes) const;
 
   /// The indices of the dimension that `rechunk` moves per device.
   int64_t countMoved(const Rechunk &rechunk) {
@@ -38,7 +46,7 @@ public:
 private:
   Planner planner;
   FactoredMeshes meshes;
-  DenseMap<std::tuple<Type, const Layout *, const Layout *>, double> bytes;
+  DenseMap<std::tuple<Type, const Layout *, const Layout *>, Expense> expenses;
 };
 
 } // namespace mlir::mesh

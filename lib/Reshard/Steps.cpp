@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::mesh;
 
-static std::optional<Collective> getCollective(Step::Kind kind) {
+static std::optional<Collective> toCollective(Step::Kind kind) {
   switch (kind) {
   case Step::ReduceScatter:
     return Collective::ReduceScatter;
@@ -35,14 +35,16 @@ static std::optional<Collective> getCollective(Step::Kind kind) {
 /// Returns the new step, if steps are being kept.
 Step *PlanBuilder::record(Step::Kind kind, ArrayRef<Part> group,
                           double fraction) {
-  std::optional<Collective> collective = getCollective(kind);
+  std::optional<Collective> collective = toCollective(kind);
   if (collective && fraction > 0) {
     double sent = fraction;
     for (const Dimension &dim : dims)
       if (ShapedType::isStatic(dim.extent))
         sent *= dim.extent;
     double moved = getTraffic(*collective, sent, parts.sizeOf(group));
-    outcome.price = outcome.price + Price{std::round(moved), 1};
+    double seconds =
+        planner.getSeconds(*collective, sent * elementBytes, group);
+    outcome.price = outcome.price + Price{std::round(moved), 1, seconds};
   }
   if (!plan)
     return nullptr;

@@ -8,26 +8,69 @@
 namespace nb = nanobind;
 using namespace nb::literals;
 
-using Collectives =
-    std::vector<std::tuple<MlirOperation, uint64_t, std::optional<uint64_t>>>;
+namespace {
+struct Lists {
+  std::vector<
+      std::tuple<MlirOperation, uint64_t, std::optional<uint64_t>, double>>
+      collectives;
+  std::vector<std::tuple<MlirLocation, double>> work;
+  /// The number of an argument, its location, its type and its bytes.
+  std::vector<
+      std::tuple<std::optional<intptr_t>, MlirLocation, MlirType, uint64_t>>
+      live;
+  std::vector<uint64_t> held;
+};
+} // namespace
 
-static nb::tuple getCost(MlirOperation function) {
-  auto collect = [](MlirOperation op, uint64_t bytes, const uint64_t *trips,
-                    void *list) {
-    static_cast<Collectives *>(list)->emplace_back(
-        op, bytes, trips ? std::optional(*trips) : std::nullopt);
-  };
+static Lists &unwrap(void *lists) { return *static_cast<Lists *>(lists); }
+
+static void addLive(MlirValue value, uint64_t bytes, void *lists) {
+  std::optional<intptr_t> number;
+  if (mlirValueIsABlockArgument(value))
+    number = mlirBlockArgumentGetArgNumber(value);
+  unwrap(lists).live.emplace_back(number, mlirValueGetLocation(value),
+                                  mlirValueGetType(value), bytes);
+}
+
+static nb::tuple getCost(MlirOperation function,
+                         std::optional<MlirAttribute> hardware) {
+  Lists found;
+  MeshirCostLists callbacks{
+      [](MlirOperation op, uint64_t bytes, const uint64_t *trips,
+         double seconds, void *lists) {
+        unwrap(lists).collectives.emplace_back(
+            op, bytes, trips ? std::optional(*trips) : std::nullopt, seconds);
+      },
+      [](MlirLocation loc, double seconds, void *lists) {
+        unwrap(lists).work.emplace_back(loc, seconds);
+      },
+      addLive,
+      [](uint64_t bytes, void *lists) { unwrap(lists).held.push_back(bytes); },
+      &found};
   MeshirCost cost;
-  Collectives collectives;
   if (mlirLogicalResultIsFailure(
-          meshirGetCost(function, &cost, collect, &collectives)))
+          meshirGetCost(function, hardware.value_or(MlirAttribute{nullptr}),
+                        &cost, callbacks)))
     throw std::runtime_error("the cost analysis failed");
   return nb::make_tuple(cost.bytes, cost.flops, cost.otherFlops, cost.peakBytes,
-                        collectives);
+                        cost.seconds, found.collectives, found.work, found.live,
+                        found.held);
+}
+
+static MlirAttribute resolveHardware(MlirAttribute hardware) {
+  MlirAttribute resolved = meshirResolveHardware(hardware);
+  if (mlirAttributeIsNull(resolved))
+    throw std::runtime_error("the hardware is invalid");
+  return resolved;
 }
 
 void meshir::bindAnalysis(nb::module_ &m) {
-  m.def("get_cost", getCost, "function"_a,
-        "Bytes, FLOPs, other FLOPs, peak bytes and a list of (collective, "
-        "bytes, trips). The ops are valid only while the module is.");
+  m.def("get_cost", getCost, "function"_a, "hardware"_a.none() = nb::none(),
+        "Bytes, FLOPs, other FLOPs, peak bytes, seconds, and lists of "
+        "(collective, "
+        "bytes, trips, seconds), of (location, seconds of work), of (argument "
+        "number, location, type, bytes) at the peak, and of the bytes held at "
+        "each moment. The ops are valid only while the module is.");
+  m.def("resolve_hardware", resolveHardware, "hardware"_a,
+        "The dictionary of a preset, or `hardware` itself if it is valid.");
 }

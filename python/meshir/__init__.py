@@ -45,14 +45,24 @@ from meshir._runtime.executable import Executable
 from meshir._runtime.transfer import device_put
 
 if TYPE_CHECKING:
-    from meshir._display.report import Collective, Report
+    from meshir._display.records import Collective
+    from meshir._display.report import Report
     from meshir._display.visualize import visualize
+    from meshir._ir.hardware import Link
+    from meshir._planning.hardware import Hardware
+    from meshir._planning.plan import Plan
+    from meshir._planning.search import plan
     from meshir._program.build import FunctionBuilder, ProgramBuilder, build
 
 # These would make the import half as long again, so they are loaded on first use.
 _LAZY = {
     **dict.fromkeys(["FunctionBuilder", "ProgramBuilder", "build"], "meshir._program.build"),
-    **dict.fromkeys(["Collective", "Report"], "meshir._display.report"),
+    "Collective": "meshir._display.records",
+    "Hardware": "meshir._planning.hardware",
+    "Link": "meshir._ir.hardware",
+    "Plan": "meshir._planning.plan",
+    "Report": "meshir._display.report",
+    "plan": "meshir._planning.search",
     "visualize": "meshir._display.visualize",
 }
 
@@ -63,12 +73,15 @@ __all__ = [
     "Error",
     "Executable",
     "FunctionBuilder",
+    "Hardware",
     "Jitted",
+    "Link",
     "ManualAxisType",
     "Mesh",
     "OutOfMemoryError",
     "P",
     "PartitionSpec",
+    "Plan",
     "Program",
     "ProgramBuilder",
     "ProgramError",
@@ -95,6 +108,7 @@ __all__ = [
     "inserted_or_deleted_unit_dims",
     "jit",
     "pcast",
+    "plan",
     "pmax",
     "pmin",
     "ppermute",

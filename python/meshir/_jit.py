@@ -20,6 +20,7 @@ from meshir._core.types import ShapedArray, from_jax_type
 from meshir._frontends.numpy import constrain, typeof
 from meshir._frontends.numpy.operands import private
 from meshir._ir.attributes import MESH_SYMBOL
+from meshir._ir.hardware import HardwareFields, check_hardware, check_memory_limit, set_goal
 from meshir._ops import calls
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace, current_trace
@@ -28,7 +29,6 @@ from meshir._ops.tracer import is_weak
 from meshir._program.program import Program
 from meshir._runtime.array import ShardedArray
 from meshir._runtime.executable import Executable
-from meshir.mlir import ir
 
 
 class _Call(NamedTuple):
@@ -110,6 +110,7 @@ class Jitted(Generic[_Parameters]):
         options: _Options,
         donate_argnums: tuple[int, ...] = (),
         narrow_sums: bool = False,
+        goal: tuple[HardwareFields | None, int | None] = (None, None),
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function: Callable[..., object] = function
@@ -120,6 +121,7 @@ class Jitted(Generic[_Parameters]):
         self._options = options
         self._donate_argnums = donate_argnums
         self._narrow_sums = narrow_sums
+        self._goal = goal
         self._cache = _Cache()
         # Of a method, by the `id` of each instance.
         self._instance_caches: dict[int, tuple[_Cache, Any]] = {}
@@ -176,7 +178,7 @@ class Jitted(Generic[_Parameters]):
 
     def trace(self, *args: object, **kwargs: object) -> Program:
         """The global program for these arguments, any of which may be a `ShapedArray`."""
-        return Program(self._trace(self._bind(args, kwargs))[0], **self._options)
+        return self._trace(self._bind(args, kwargs))[0]
 
     @functools.cached_property
     def _method_signature(self) -> inspect.Signature:
@@ -276,8 +278,8 @@ class Jitted(Generic[_Parameters]):
             for variant in variants:
                 if variant.traced.is_current():
                     return variant
-            module, traced = self._trace(call)
-            variants.append(_Compiled(Program(module, **self._options).compile(), traced))
+            program, traced = self._trace(call)
+            variants.append(_Compiled(program.compile(), traced))
             return variants[-1]
 
     def _argument_specs(self, call: _Call) -> list[PartitionSpec | None]:
@@ -320,16 +322,20 @@ class Jitted(Generic[_Parameters]):
     def _check_call(self, call: _Call) -> None:
         call.bind(lambda *args, **kwargs: self._check_arguments(args, kwargs), call.leaves)()
 
-    def _trace(self, call: _Call) -> tuple[ir.Module, Traced]:
+    def _trace(self, call: _Call) -> tuple[Program, Traced]:
         self._check_call(call)
 
         def function(leaves: list[Any]) -> Any:
             return call.bind(self._function, leaves)()
 
         parameters = self._parameters(call)
-        return trace_function(
+        module, traced = trace_function(
             function, self._name, self._mesh, parameters, self._out_specs, self._narrow_sums
         )
+        set_goal(module, *self._goal)
+        program = Program(module, **self._options)
+        program._argument_names = [parameter.name for parameter in parameters]
+        return program, traced
 
     def _inlined(self, call: _Call, mesh: Mesh) -> Callable[[list[Any]], Any]:
         """Inside another trace, the specs become constraints, and nothing is donated."""
@@ -362,6 +368,8 @@ def jit(
     backend: str | None = None,
     donate_argnums: int | Sequence[int] = (),
     narrow_sums: bool = False,
+    hardware: HardwareFields | str | None = None,
+    memory_limit: float | None = None,
 ) -> Jitted[_Parameters]: ...
 @overload
 def jit(
@@ -375,6 +383,8 @@ def jit(
     backend: str | None = None,
     donate_argnums: int | Sequence[int] = (),
     narrow_sums: bool = False,
+    hardware: HardwareFields | str | None = None,
+    memory_limit: float | None = None,
 ) -> Callable[[Callable[_Parameters, object]], Jitted[_Parameters]]: ...
 def jit(
     fn: Callable[..., object] | None = None,
@@ -387,6 +397,8 @@ def jit(
     backend: str | None = None,
     donate_argnums: int | Sequence[int] = (),
     narrow_sums: bool = False,
+    hardware: HardwareFields | str | None = None,
+    memory_limit: float | None = None,
 ) -> object:
     """Makes a NumPy function run on the devices of `mesh`. Without `fn`, a decorator.
 
@@ -395,6 +407,8 @@ def jit(
     With `implicit_collectives=False`, communication that no constraint asks for is an error.
     The arguments at `donate_argnums` give their buffers to results, and may not be used again.
     With `narrow_sums`, devices add up a float16 or bfloat16 contraction in that type.
+    With `hardware` the compiler minimizes time and may use any axis; else it minimizes traffic.
+    A device holds at most `memory_limit` bytes, which by default is the hardware's memory.
     """
     if not isinstance(mesh := from_jax_mesh(mesh), Mesh):
         raise Error(f"mesh must be a Mesh, not {mesh!r}")
@@ -406,11 +420,14 @@ def jit(
         raise Error(f"donate_argnums holds positions of arguments, from 0, not {donate_argnums!r}")
     if not isinstance(narrow_sums, bool):
         raise Error(f"narrow_sums must be True or False, not {narrow_sums!r}")
+    goal = check_hardware(hardware), check_memory_limit(memory_limit)
 
     def decorate(function: Callable[_Parameters, object]) -> Jitted[_Parameters]:
         if not callable(function):
             raise Error(f"jit takes a function, not {function!r}")
         statics = as_tuple(static_argnames or ())
-        return Jitted(function, mesh, in_specs, out_specs, statics, options, donated, narrow_sums)
+        return Jitted(
+            function, mesh, in_specs, out_specs, statics, options, donated, narrow_sums, goal
+        )
 
     return decorate if fn is None else decorate(fn)

@@ -109,6 +109,12 @@ def _make_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="first convert upstream's shard dialect, and lower TOSA",
     )
+    add("--hardware", metavar="NAME", help="plan for the least time on a preset such as h100")
+    add(
+        "--memory-limit",
+        metavar="BYTES",
+        help="the most that a device may hold, such as 80e9 or 16GiB",
+    )
     add("--backend", choices=BACKENDS, help="default: MESHIR_BACKEND, or else threads")
     add("--check", action="store_true", help="compare with the same function on one device")
     add("--report", action="store_true", help="print the cost per device; alone, do not run")
@@ -166,7 +172,7 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
         program = _bind_arguments(program, entry, options.input)
     if options.check:
         _require_global(program, entry)
-    partitioned = program.partition()
+    partitioned = program._partition(hardware=options.hardware, memory_limit=options.memory_limit)
     if options.report:
         report = partitioned.report(entry)
         printer.add(str(report), **json.loads(report.to_json()))

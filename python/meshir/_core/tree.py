@@ -101,6 +101,9 @@ def _children_like(structure: _Node, tree: Any) -> list[object] | None:
     """The children of `tree` in the order of `structure`, or `None` if they do not match."""
     kind, keys, children, _ = structure
     if kind is _JaxNode:
+        # As a plan spells it.
+        if isinstance(tree, dict) and set(tree) == set(map(str, keys)):
+            return [tree[str(key)] for key in keys]
         return children_by_key(tree, keys)
     if issubclass(kind, dict):
         matches = isinstance(tree, dict) and set(tree) == set(keys)

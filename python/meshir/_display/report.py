@@ -1,75 +1,62 @@
-"""What a per-device function costs, from the analysis in lib/Cost/ProgramCost.h."""
+"""What a per-device function costs."""
 
 import dataclasses
 import json
 import os
-from html import escape
+import re
+from collections.abc import Sequence
+from typing import Any, Self
 
-from rich import box
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from meshir._core.mesh import Axis
-from meshir._display.displayable import Displayable, printable
-from meshir._ir.context import diagnostics, format_location, isolated
-from meshir._ir.entry import find_entry, symbols_of
-from meshir._ir.types import shape_of
+from meshir._core.errors import Error
+from meshir._core.files import replacing
+from meshir._display import records, sections
+from meshir._display.charts import memory_chart, time_chart
+from meshir._display.displayable import Displayable
+from meshir._display.figures import duration, scaled, size
+from meshir._display.records import Choice, Collective, Held, Line
+from meshir._display.sections import Section
+from meshir._ir.context import diagnostics, isolated
+from meshir._ir.entry import attribute, find_entry, symbol, symbols_of
+from meshir._ir.hardware import (
+    HARDWARE,
+    MEMORY_LIMIT,
+    HardwareFields,
+    from_attribute,
+    hardware_attribute,
+)
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
-_COLUMNS = ("collective", "axes", "operand", "trips", "bytes", "location", "reason")
-_NUMERIC = ("trips", "bytes")
+# With more kinds of collective than this, or with times, a terminal gets a summary.
+_MAX_LISTED = 16
+_SUMMARY_ROWS = 5
+_RECORDS = {"collectives": Collective, "lines": Line, "largest": Held, "choices": Choice}
 
 
-@dataclasses.dataclass(frozen=True)
-class Collective:
-    """One op that communicates. `bytes` covers all `trips`, or one if that is `None`."""
-
-    __module__ = "meshir"
-
-    op: str
-    axes: tuple[Axis, ...]
-    operand: str
-    bytes: int
-    trips: int | None
-    location: str
-    reason: str
+def _memory_limit(cluster: ir.Operation | None, hardware: ir.Attribute | None) -> int | None:
+    if cluster is not None and (limit := attribute(cluster, MEMORY_LIMIT)) is not None:
+        return limit.value
+    if hardware is None:
+        return None
+    fields = from_attribute(_meshir.resolve_hardware(hardware))
+    limit = int(fields["memory_bytes"])
+    for side in cluster.attributes["shape"] if cluster and fields.get("shared") else ():
+        limit //= side
+    return limit
 
 
-def _spell(type: ir.Type) -> str:
-    """Such as `8x?xf32`."""
-    element = type.element_type if isinstance(type, ir.RankedTensorType) else type
-    return "".join(f"{'?' if size is None else size}x" for size in shape_of(type)) + str(element)
+class Explanation(Displayable, list[Choice]):
+    """What `Report.explain` returns: a list that prints as a table."""
 
+    def __rich__(self) -> Table:
+        return sections.runners_up(self).table()
 
-def _describe(
-    op: ir.Operation, clusters: dict[str, ir.Operation], moved: int, trips: int | None
-) -> Collective:
-    attributes = op.attributes
-    cluster = clusters[attributes["mesh"].value].attributes
-    axes = list(attributes["mesh_axes"]) if "mesh_axes" in attributes else []
-    if "names" in cluster:
-        axes = [cluster["names"][axis].value for axis in axes]
-    return Collective(
-        op=op.name.removeprefix("mesh."),
-        axes=tuple(axes),
-        operand=_spell(op.operands[0].type),
-        bytes=moved,
-        trips=trips,
-        location=format_location(op.location),
-        reason=attributes["mesh.reason"].value
-        if "mesh.reason" in attributes
-        else "written in the program",
-    )
-
-
-def _scaled(count: int, base: int, units: str) -> str:
-    """`4,718,592 (4.5 MiB)`: exact, and then at a glance."""
-    for power, unit in reversed(list(enumerate(units.split(), 1))):
-        if count >= base**power:
-            return f"{count:,} ({count / base**power:.4g} {unit})"
-    return str(count)
+    def _repr_html_(self) -> str:
+        return sections.runners_up(self).html()
 
 
 class Report(Displayable):
@@ -84,76 +71,150 @@ class Report(Displayable):
     other_flops_per_device: int
     peak_bytes: int
     collectives: list[Collective]
+    # Estimates, if the hardware is known: with work and collectives in turn, and at once.
+    seconds: float | None = None
+    overlapped_seconds: float | None = None
+    memory_limit: int | None = None
+    # A report that an earlier release pickled has none of these.
+    lines: Sequence[Line] = ()
+    largest: Sequence[Held] = ()
+    choices: Sequence[Choice] = ()
+    # Over the ops of the function, in order.
+    held_bytes: Sequence[int] = ()
 
     @isolated
-    def __init__(self, module: ir.Module, entry: str | None = None) -> None:
+    def __init__(
+        self,
+        module: ir.Module,
+        entry: str | None = None,
+        *,
+        hardware: HardwareFields | None = None,
+        argument_names: Sequence[str] = (),
+    ) -> None:
         function = find_entry(module, entry)
+        clusters = symbols_of(module, "mesh.cluster")
+        name = symbol(function, "mesh.per_device") or next(iter(clusters), "")
+        cluster = clusters.get(name)
+        planned = None if cluster is None else attribute(cluster, HARDWARE)
+        machine = hardware_attribute(hardware, module.context) if hardware else planned
         with diagnostics(module.context, "cannot make a report"):
-            *totals, found = _meshir.get_cost(function)
+            *totals, seconds, found, work, live, held = _meshir.get_cost(function, machine)
+            self.memory_limit = _memory_limit(cluster, machine)
         self.bytes_per_device, self.flops_per_device = totals[:2]
         self.other_flops_per_device, self.peak_bytes = totals[2:]
-        clusters = symbols_of(module, "mesh.cluster")
-        self.collectives = [_describe(op, clusters, *figures) for op, *figures in found]
+        is_timed = machine is not None
+        self.collectives = [
+            records.read_collective(clusters, op, moved, trips, time if is_timed else None)
+            for op, moved, trips, time in found
+        ]
+        traffic = sum(time for *_, time in found)
+        self.seconds = seconds if is_timed else None
+        self.overlapped_seconds = (
+            min(max(seconds - traffic, traffic), seconds) if is_timed else None
+        )
+        self.lines = records.read_lines(work, self.collectives)
+        self.largest = records.read_largest(live, argument_names)
+        self.choices = records.read_choices(function, argument_names, planned is not None)
+        self.held_bytes = records.thin_out(held)
+
+    def explain(self, subject: str | int | None = None) -> Explanation:
+        """The chosen layouts and their runners-up, of all arguments and lines or of some.
+
+        `subject` is the name of an argument or of a container of them, `file:line`, or a line.
+        """
+        if not self.choices:
+            raise Error(
+                "this report has no choices to explain; ask a program that has hardware or a "
+                "memory_limit for its report, before it is partitioned"
+            )
+        name = re.escape(str(subject))
+        pattern = rf":{name}(:|$)" if isinstance(subject, int) else rf"(^|/){name}([\[.:]|$)"
+        found = [c for c in self.choices if subject is None or re.search(pattern, c.subject)]
+        if not found:
+            known = ", ".join(
+                os.path.basename(c.subject) for c in self.choices[:: len(self.choices) // 6 + 1]
+            )
+            raise Error(f"no argument or line is {subject!r}; some are {known}")
+        return Explanation(found)
 
     def to_json(self) -> str:
         """An object with the report's attributes as keys."""
         return json.dumps(vars(self), default=dataclasses.asdict, indent=2)
 
-    def _rows(self) -> list[list[str]]:
-        here = os.path.join(os.path.abspath("."), "")
-        rows = [
-            [
-                c.op,
-                ", ".join(map(str, c.axes)),
-                c.operand,
-                "?" if c.trips is None else f"{c.trips:,}",
-                f"{c.bytes:,}",
-                c.location.removeprefix(here),
-                c.reason,
-            ]
-            for c in self.collectives
+    @classmethod
+    def _from_json(cls, fields: dict[str, Any]) -> Self:
+        report = cls.__new__(cls)
+        vars(report).update(fields)
+        for name, record in _RECORDS.items():
+            setattr(report, name, [record(**row) for row in fields[name]])
+        report.collectives = [
+            dataclasses.replace(c, axes=tuple(c.axes)) for c in report.collectives
         ]
-        return [[printable(cell) for cell in row] for row in rows]
+        return report
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_json()` if `path` ends in `.json`, and else one HTML page."""
+        page = (
+            '<!doctype html><meta charset="utf-8"><title>meshir report</title>'
+            f'<body style="font:14px sans-serif;margin:2em">{self._repr_html_()}</body>\n'
+        )
+        text = self.to_json() if os.fspath(path).endswith(".json") else page
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
 
     def _totals(self) -> dict[str, str]:
         sizes, counts = (1024, "KiB MiB GiB TiB PiB"), (1000, "k M G T P")
-        moved = _scaled(self.bytes_per_device, *sizes)
+        moved = scaled(self.bytes_per_device, *sizes)
         if any(c.trips is None for c in self.collectives):
             moved += ", with ? counted as one trip"
-        return {
+        totals = {
             "bytes moved per device": moved,
-            "matmul FLOPs per device": _scaled(self.flops_per_device, *counts),
-            "other FLOPs per device": _scaled(self.other_flops_per_device, *counts),
-            "peak bytes per device": _scaled(self.peak_bytes, *sizes),
+            "matmul FLOPs per device": scaled(self.flops_per_device, *counts),
+            "other FLOPs per device": scaled(self.other_flops_per_device, *counts),
+            "peak bytes per device": scaled(self.peak_bytes, *sizes),
         }
+        if self.memory_limit:
+            share = self.peak_bytes / self.memory_limit
+            totals["peak bytes per device"] += f", {share:.0%} of {size(self.memory_limit)}"
+        if self.seconds is not None:
+            totals["estimated time"] = (
+                f"{duration(self.seconds)}, or {duration(self.overlapped_seconds or 0)} "
+                "if traffic overlaps work"
+            )
+        return totals
 
     def __rich__(self) -> Group:
-        columns = [
-            Column(name, justify="right" if name in _NUMERIC else "left", overflow="fold")
-            for name in _COLUMNS
-        ]
-        for column in columns[:-2]:
-            column.no_wrap = True
-        table = Table(
-            *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
-        )
-        for row in self._rows():
-            table.add_row(*map(Text, row))
+        is_timed = self.seconds is not None
+        shown = [sections.each_collective(self.collectives, is_timed)]
+        if is_timed or len(shown[0].rows) > _MAX_LISTED:
+            shown = [
+                sections.time_by_line(self.lines).cut(_SUMMARY_ROWS),
+                sections.kinds_of_collective(self.collectives, is_timed).cut(_SUMMARY_ROWS),
+                sections.live_at_peak(self.largest).cut(_SUMMARY_ROWS),
+            ]
+        parts: list[RenderableType] = [] if self.collectives else [Text("no collectives"), Text()]
+        parts += [part for each in shown if each.rows for part in (each.table(), Text())]
         totals = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
         for name, figure in self._totals().items():
             totals.add_row(name, figure)
-        return Group(table if self.collectives else Text("no collectives"), Text(), totals)
+        return Group(*parts, totals)
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: list[str] | tuple[str, ...]) -> str:
-            sides = ("right" if name in _NUMERIC else "left" for name in _COLUMNS)
-            row = "".join(
-                f'<{tag} style="text-align:{side};padding:2px 8px">{escape(cell)}</{tag}>'
-                for side, cell in zip(sides, cells, strict=False)
+        listed = sections.each_collective(self.collectives, self.seconds is not None)
+        parts = [
+            Section(("", ""), list(self._totals().items())).html(),
+            time_chart(self.lines) if self.lines else "",
+            memory_chart(self.held_bytes, self.memory_limit) if self.held_bytes else "",
+            sections.live_at_peak(self.largest).cut(2 * _SUMMARY_ROWS).html(),
+        ]
+        if len(listed.rows) > _MAX_LISTED:
+            parts.append(
+                sections.kinds_of_collective(self.collectives, self.seconds is not None).html()
             )
-            return f"<tr>{row}</tr>"
-
-        rows = "".join(line("td", row) for row in self._rows())
-        table = f"<table><thead>{line('th', _COLUMNS)}</thead><tbody>{rows}</tbody></table>"
-        totals = "".join(line("td", row) for row in self._totals().items())
-        return f"<div>{table if rows else '<p>no collectives</p>'}<br><table>{totals}</table></div>"
+            parts.append(f"<details><summary>Each collective</summary>{listed.html()}</details>")
+        else:
+            parts.append(listed.html() if listed.rows else "<p>no collectives</p>")
+        if self.choices:
+            table = sections.runners_up(self.choices).html()
+            parts.append(f"<details><summary>Layouts and runners-up</summary>{table}</details>")
+        return f"<div>{'<br>'.join(filter(None, parts))}</div>"

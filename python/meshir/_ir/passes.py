@@ -1,5 +1,7 @@
 """Runs passes."""
 
+import re
+
 from meshir._core.errors import Error
 from meshir._ir.context import diagnostics, isolated
 from meshir.mlir import ir
@@ -23,7 +25,20 @@ def run_pipeline(module: ir.Module, pipeline: str, failure: str, verify_each: bo
             module.operation.verify()
 
 
-def partition(module: ir.Module, implicit_collectives: bool = True) -> None:
+def _spell_option(name: str, value: str | bool) -> str:
+    # The syntax of pipelines has no way to quote any text.
+    if isinstance(value, str) and not re.fullmatch(r"[\w.+-]+", value):
+        raise Error(f"{value!r} is no valid {name}")
+    return f"{name.replace('_', '-')}={value if isinstance(value, str) else str(value).lower()}"
+
+
+def partition(
+    module: ir.Module, implicit_collectives: bool = True, **options: str | bool | None
+) -> None:
     """Verifying takes about as long as a step of this pipeline, so it is done once."""
-    pipeline = "mesh-spmd" if implicit_collectives else "mesh-spmd{implicit-collectives=false}"
-    run_pipeline(module, pipeline, f"{pipeline} failed", verify_each=False)
+    given = {"implicit_collectives": bool(implicit_collectives), **options}
+    spelled = " ".join(
+        _spell_option(name, value) for name, value in given.items() if value is not None
+    )
+    name = "mesh-spmd" if implicit_collectives else "mesh-spmd{implicit-collectives=false}"
+    run_pipeline(module, f"mesh-spmd{{{spelled}}}", f"{name} failed", verify_each=False)

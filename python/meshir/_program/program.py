@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from meshir._core.foreign import require_jax
 from meshir._ir.constants import read_constants
 from meshir._ir.context import clone_module, diagnostics, isolated, new_context
 from meshir._ir.entry import extract_entry, find_entry, has_alternatives
+from meshir._ir.hardware import HardwareFields, check_hardware, has_goal
 from meshir._ir.passes import partition, run_pipeline
 from meshir._ir.subprograms import subprograms
 from meshir.mlir import ir
@@ -52,6 +53,8 @@ class Program:
         self._module = module
         self._implicit_collectives = implicit_collectives
         self._backend = backend
+        # What the user calls the arguments of a traced function.
+        self._argument_names: Sequence[str] = ()
 
     @classmethod
     def parse(cls, text: str | bytes) -> "Program":
@@ -108,16 +111,18 @@ class Program:
 
     def partition(self) -> "Program":
         """Turns global functions into per-device ones: propagates, partitions and simplifies."""
-        copy = self._valid_copy()
-        partition(copy.module, self._implicit_collectives)
-        return copy
+        return self._partition()
 
-    def report(self, entry: str | None = None) -> "Report":
-        """What one run of the function `entry` costs each device."""
-        from meshir._display.report import Report
+    def report(
+        self, entry: str | None = None, hardware: HardwareFields | str | None = None
+    ) -> "Report":
+        """What one run of the function `entry` costs each device.
 
+        `hardware` prices the program as it is. To have it planned for that, give it to `jit`.
+        """
+        machine = check_hardware(hardware)
         program, entry = self._only(entry)
-        return Report(program.partition().module, entry)
+        return program._partition(explain=has_goal(program.module))._describe(entry, machine)
 
     def compile(self, entry: str | None = None, backend: str | None = None) -> "Executable":
         """Makes machine code for the function `entry`."""
@@ -163,9 +168,22 @@ class Program:
         return self._with_module(clone_module(self._module))
 
     def _with_module(self, module: ir.Module) -> "Program":
-        return Program(
+        program = Program(
             module, implicit_collectives=self._implicit_collectives, backend=self._backend
         )
+        program._argument_names = self._argument_names
+        return program
+
+    def _partition(self, **options: str | bool | None) -> "Program":
+        """With options of `--mesh-spmd`."""
+        copy = self._valid_copy()
+        partition(copy.module, self._implicit_collectives, **options)
+        return copy
+
+    def _describe(self, entry: str | None, hardware: HardwareFields | None) -> "Report":
+        from meshir._display.report import Report
+
+        return Report(self._module, entry, hardware=hardware, argument_names=self._argument_names)
 
     @isolated
     def _only(self, entry: str | None) -> tuple["Program", str | None]:

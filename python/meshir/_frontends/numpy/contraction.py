@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
-from meshir._core.types import DType, as_dtype, format_type, widened
+from meshir._core.types import FLOAT32, DType, as_dtype, format_type, widened
 from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
 from meshir._frontends.numpy.operands import lift
 from meshir._frontends.numpy.ufuncs import loop_dtypes, result_type
@@ -98,7 +98,9 @@ def _contract(
             labels[:-2] = [(-1, i - x.ndim) for i in range(x.ndim - 2)]
         for pair, axis in enumerate(axes[side]):
             labels[axis] = pair
-        factors.append(_Factor(cast(x, dtype), tuple(labels)))
+        # Summed in float32, narrow factors give the same result, and sooner on an accelerator.
+        is_narrow = a.dtype == b.dtype and dtype == widened(x.dtype) == FLOAT32
+        factors.append(_Factor(x if is_narrow else cast(x, dtype), tuple(labels)))
     result = sorted({label for f in factors for label in f.labels if isinstance(label, tuple)})
     lhs, rhs = _without_broadcasts(factors) if batched and min(a.ndim, b.ndim) > 2 else factors
     return cast(_multiply(lhs, rhs, tuple(result), dtype), dtype)

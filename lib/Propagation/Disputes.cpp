@@ -6,8 +6,6 @@
 
 #include "lib/Propagation/Search.h"
 
-#include "lib/Solver/PairwiseProblem.h"
-
 using namespace mlir;
 using namespace mlir::mesh;
 
@@ -28,37 +26,28 @@ static constexpr Reach kWide{16, 40, 1};
 /// For when the disputes crowd each other's candidates out: they take turns.
 static constexpr Reach kNarrow{6, 12, 6};
 
-static bool isEdge(const Use &use) {
-  return !use.isFree() && use.tensor->producer != use.user;
-}
-
-static double getCost(Graph &graph, const Use &use, const Layout *from,
-                      const Layout *to) {
-  RankedTensorType type = use.tensor->type;
-  return use.tensor->trips *
-             graph.getCost(type, from, to, use.user->kind == Node::Constraint) +
-         graph.getMemoryCost(type, from, to);
-}
-
 namespace {
 
 class SearchRound {
 public:
-  SearchRound(Graph &graph, Reach reach, unsigned turn = 0)
-      : graph(graph), reach(reach), turn(turn), room(reach.roomForAgreements),
-        candidates(graph.nodes.size()) {
-    for (Node &node : graph.nodes)
-      candidates[node.index] = {node.strategy};
-  }
+  SearchRound(Selection &selection, Reach reach, unsigned turn = 0)
+      : selection(selection), graph(selection.graph), reach(reach), turn(turn),
+        room(reach.roomForAgreements), candidates(selection.getCurrent()) {}
 
-  /// Returns whether any strategy changed.
-  bool run() {
+  Selection::Score run() {
     offerAgreements();
     spread();
     room = reach.room;
     offerMoves();
     spread();
-    return pickBest();
+    return selection.pick(candidates);
+  }
+
+  bool hasChanged() const {
+    return !llvm::equal(selection.getLeaders(), candidates,
+                        [](const Node *node, const auto &known) {
+                          return node->strategy == known.front();
+                        });
   }
 
   bool wasCrowded() const {
@@ -74,23 +63,19 @@ private:
   void offerMoves();
   void offerMoves(Node *node, AxisSet disputed);
   void spread();
-  PairwiseProblem::Matrix getMatrix(const Use &use);
-  bool pickBest();
 
+  Selection &selection;
   Graph &graph;
   Reach reach;
   unsigned turn, room;
-  /// For each node; the first is the strategy that it has.
-  std::vector<SmallVector<const Strategy *, 1>> candidates;
+  Selection::Candidates candidates;
   std::deque<std::pair<Node *, const Strategy *>> fresh;
-  /// By everything that the costs of an edge depend on.
-  DenseMap<SmallVector<uintptr_t>, PairwiseProblem::Matrix> matrices;
 };
 
 } // namespace
 
 void SearchRound::offer(Node *node, const Strategy *strategy) {
-  auto &known = candidates[node->index];
+  auto &known = candidates[selection.getVariable(*node)];
   if (known.size() >= room || llvm::is_contained(known, strategy))
     return;
   known.push_back(strategy);
@@ -99,7 +84,7 @@ void SearchRound::offer(Node *node, const Strategy *strategy) {
 
 /// Offers the strategies that come closest to `layout` at `port`.
 void SearchRound::offer(Node *node, unsigned port, const Layout *layout) {
-  if (candidates[node->index].size() >= room)
+  if (candidates[selection.getVariable(*node)].size() >= room)
     return;
   offer(node, node->space->adapt(node->strategy, port, layout));
   if (!layout->partial.empty())
@@ -112,7 +97,7 @@ void SearchRound::offerAgreements() {
   unsigned disputes = 0;
   for (Use &use : graph.uses) {
     const Layout *from = use.tensor->getLayout(), *to = use.getLayout();
-    if (!isEdge(use) || from == to || disputes++ % reach.numTurns != turn)
+    if (!use.isEdge() || from == to || disputes++ % reach.numTurns != turn)
       continue;
     offer(use.user, use.port, from);
     offer(use.tensor->producer, use.tensor->port, to);
@@ -127,12 +112,12 @@ void SearchRound::spread() {
       return strategy->layouts[port] != node->strategy->layouts[port];
     };
     for (Use *use : node->inputs)
-      if (isEdge(*use) && isChanged(use->port))
+      if (use->isEdge() && isChanged(use->port))
         offer(use->tensor->producer, use->tensor->port,
               strategy->layouts[use->port]);
     for (Tensor *tensor : node->outputs)
       for (Use *use : tensor->uses)
-        if (isEdge(*use) && isChanged(tensor->port))
+        if (use->isEdge() && isChanged(tensor->port))
           offer(use->user, use->port, strategy->layouts[tensor->port]);
   }
 }
@@ -165,7 +150,7 @@ void SearchRound::offerMoves() {
   std::vector<AxisSet> disputed(graph.nodes.size());
   for (Use &use : graph.uses) {
     const Layout *from = use.tensor->getLayout(), *to = use.getLayout();
-    if (!isEdge(use) ||
+    if (!use.isEdge() ||
         graph.resharder.getBytes(use.tensor->type, from, to) == 0)
       continue;
     AxisSet axes = getDisputedAxes(*from, *to);
@@ -176,7 +161,7 @@ void SearchRound::offerMoves() {
     AxisSet split = node.strategy->getSplitAxes();
     if (node.space->getRule().flops != 0)
       disputed[node.index] |= node.workAxes & ~split;
-    if (node.strategy->bytes != 0)
+    if (node.strategy->moved.bytes != 0)
       disputed[node.index] |= split;
     if (disputed[node.index] && node.kind != Node::Constant &&
         node.index % reach.numTurns == turn)
@@ -184,77 +169,18 @@ void SearchRound::offerMoves() {
   }
 }
 
-PairwiseProblem::Matrix SearchRound::getMatrix(const Use &use) {
-  const auto &rows = candidates[use.tensor->producer->index];
-  const auto &columns = candidates[use.user->index];
-  SmallVector<uintptr_t> key{
-      reinterpret_cast<uintptr_t>(use.tensor->type.getAsOpaquePointer()),
-      static_cast<uintptr_t>(use.tensor->trips),
-      use.user->kind == Node::Constraint, rows.size()};
-  for (const Strategy *row : rows)
-    key.push_back(reinterpret_cast<uintptr_t>(row->layouts[use.tensor->port]));
-  for (const Strategy *column : columns)
-    key.push_back(reinterpret_cast<uintptr_t>(column->layouts[use.port]));
-
-  PairwiseProblem::Matrix &matrix = matrices[std::move(key)];
-  if (matrix)
-    return matrix;
-  PairwiseProblem::Costs costs;
-  costs.reserve(rows.size() * columns.size());
-  for (const Strategy *row : rows)
-    for (const Strategy *column : columns)
-      costs.push_back(getCost(graph, use, row->layouts[use.tensor->port],
-                              column->layouts[use.port]));
-  return matrix = std::make_shared<PairwiseProblem::Costs>(std::move(costs));
-}
-
-bool SearchRound::pickBest() {
-  PairwiseProblem problem;
-  for (Node &node : graph.nodes) {
-    PairwiseProblem::Costs costs;
-    for (const Strategy *strategy : candidates[node.index])
-      costs.push_back(graph.getCost(node, *strategy));
-    problem.addVariable(std::move(costs));
-  }
-  for (Use &use : graph.uses)
-    if (isEdge(use))
-      problem.addEdge(use.tensor->producer->index, use.user->index,
-                      getMatrix(use));
-
-  bool changed = false;
-  std::vector<unsigned> labels = std::move(problem).solve();
-  for (auto [node, label] : llvm::zip_equal(graph.nodes, labels)) {
-    node.strategy = candidates[node.index][label];
-    changed |= label != 0;
-  }
-  return changed;
-}
-
-static double getTotalCost(Graph &graph) {
-  double total = 0;
-  for (const Node &node : graph.nodes)
-    total += graph.getCost(node, *node.strategy);
-  for (const Use &use : graph.uses)
-    if (isEdge(use))
-      total += getCost(graph, use, use.tensor->getLayout(), use.getLayout());
-  return total;
-}
-
-double mesh::improveGlobally(Graph &graph) {
-  graph.addHubs();
-  double cost = getTotalCost(graph);
+Selection::Score mesh::settleDisputes(Selection &selection) {
+  std::optional<Selection::Score> score;
   bool wasCrowded = false;
   for (unsigned count = 0; count < kMaxRounds; ++count) {
-    SearchRound round(graph, kWide);
-    bool changed = round.run();
+    SearchRound round(selection, kWide);
+    std::optional<Selection::Score> previous =
+        std::exchange(score, round.run());
     wasCrowded = round.wasCrowded();
-    double previous = std::exchange(cost, changed ? getTotalCost(graph) : cost);
-    if (cost >= previous)
+    if (!round.hasChanged() || (previous && !(*score < *previous)))
       break;
   }
-  if (!wasCrowded)
-    return cost;
-  for (unsigned turn : llvm::seq(kNarrow.numTurns))
-    SearchRound(graph, kNarrow, turn).run();
-  return getTotalCost(graph);
+  for (unsigned turn : llvm::seq(wasCrowded ? kNarrow.numTurns : 0))
+    score = SearchRound(selection, kNarrow, turn).run();
+  return *score;
 }

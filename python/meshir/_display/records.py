@@ -1,0 +1,146 @@
+"""The rows of a report, read from the analysis in lib/Cost/ProgramCost.h."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from meshir._core.mesh import Axis
+from meshir._ir.context import format_location
+from meshir._ir.entry import attribute
+from meshir._ir.hardware import from_attribute
+from meshir._ir.types import shape_of
+from meshir.mlir import ir
+
+# Enough to draw.
+_MAX_MOMENTS = 400
+
+
+@dataclasses.dataclass(frozen=True)
+class Collective:
+    """One op that communicates. Its costs cover all `trips`, or one if that is `None`."""
+
+    __module__ = "meshir"
+
+    op: str
+    axes: tuple[Axis, ...]
+    operand: str
+    bytes: int
+    trips: int | None
+    location: str
+    reason: str
+    seconds: float | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    """The time that one line of the source takes."""
+
+    location: str
+    seconds: float
+    work_seconds: float
+    traffic_seconds: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Held:
+    """A value that is live at the peak. Only an argument has a `name`."""
+
+    bytes: int
+    type: str
+    location: str
+    name: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Choice:
+    """How an argument or a line is laid out, and the next best way if nothing else changes."""
+
+    # The name of an argument, or a location.
+    subject: str
+    layout: str
+    runner_up: str | None = None
+    # What the runner-up costs more: in time with hardware, and else in bytes moved.
+    extra_seconds: float | None = None
+    extra_bytes: float | None = None
+    # How much larger its shard is.
+    extra_held_bytes: float | None = None
+
+
+def _spell(type: ir.Type) -> str:
+    """Such as `8x?xf32`."""
+    element = type.element_type if isinstance(type, ir.RankedTensorType) else type
+    return "".join(f"{'?' if size is None else size}x" for size in shape_of(type)) + str(element)
+
+
+def _name(number: int, names: Sequence[str]) -> str:
+    return names[number] if number < len(names) else f"argument {number}"
+
+
+def read_collective(
+    clusters: dict[str, ir.Operation],
+    op: ir.Operation,
+    moved: int,
+    trips: int | None,
+    seconds: float | None,
+) -> Collective:
+    cluster = clusters[op.attributes["mesh"].value].attributes
+    axes = list(attribute(op, "mesh_axes") or [])
+    if "names" in cluster:
+        axes = [cluster["names"][axis].value for axis in axes]
+    reason = attribute(op, "mesh.reason")
+    return Collective(
+        op=op.name.removeprefix("mesh."),
+        axes=tuple(axes),
+        operand=_spell(op.operands[0].type),
+        bytes=moved,
+        trips=trips,
+        location=format_location(op.location),
+        reason="written in the program" if reason is None else reason.value,
+        seconds=seconds,
+    )
+
+
+def read_lines(work: list[tuple[ir.Location, float]], collectives: list[Collective]) -> list[Line]:
+    """Slowest first."""
+    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for location, seconds in work:
+        totals[format_location(location)][0] += seconds
+    for collective in collectives:
+        totals[collective.location][1] += collective.seconds or 0
+    lines = [Line(location, sum(parts), *parts) for location, parts in totals.items() if any(parts)]
+    return sorted(lines, key=lambda line: -line.seconds)
+
+
+def read_largest(live: list[Any], names: Sequence[str]) -> list[Held]:
+    return [
+        Held(count, _spell(type), format_location(at), None if n is None else _name(n, names))
+        for n, at, type, count in live
+    ]
+
+
+def thin_out(held: list[int]) -> list[int]:
+    """The most of each run of moments."""
+    step = -(-len(held) // _MAX_MOMENTS)
+    return [max(held[i : i + step]) for i in range(0, len(held), step)]
+
+
+def read_choices(function: ir.Operation, names: Sequence[str], is_timed: bool) -> list[Choice]:
+    """Those that `--mesh-propagate=explain` left. Of one line's, the first matters most."""
+    choices: dict[str, Choice] = {}
+    for entry in from_attribute(attribute(function, "mesh.choices")) or ():
+        if "argument" in entry:
+            subject = _name(entry["argument"], names)
+        else:
+            subject = format_location(ir.Location.from_attr(entry["location"], function.context))
+        extra = entry.get("extra_cost")
+        choice = Choice(
+            subject,
+            entry["layout"],
+            entry.get("runner_up"),
+            extra_seconds=extra if is_timed else None,
+            extra_bytes=None if is_timed else extra,
+            extra_held_bytes=entry.get("extra_held"),
+        )
+        choices.setdefault(subject, choice)
+    return list(choices.values())

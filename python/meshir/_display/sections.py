@@ -1,0 +1,170 @@
+"""The tables of a report, as text that a terminal and a page both show."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from html import escape
+from typing import NamedTuple, TypeVar
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from meshir._display.displayable import printable
+from meshir._display.figures import clipped, duration, place, size
+from meshir._display.records import Choice, Collective, Held, Line
+
+_Row = TypeVar("_Row")
+
+
+class Section(NamedTuple):
+    """A heading that starts with `>` is of a column of numbers. Rows come by importance."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def cut(self, count: int) -> "Section":
+        if len(self.rows) <= count + 1:
+            return self
+        rest = [f"{len(self.rows) - count:,} more", *[""] * (len(self.headings) - 1)]
+        return Section(self.headings, [*self.rows[:count], rest])
+
+    def table(self) -> Table:
+        columns = [
+            Column(
+                name.removeprefix(">"),
+                justify="right" if name.startswith(">") else "left",
+                overflow="fold",
+                no_wrap=name not in ("location", "reason", "layout", "runner-up"),
+            )
+            for name in self.headings
+        ]
+        table = Table(
+            *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        )
+        for row in self.rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        return table
+
+    def html(self) -> str:
+        sides = ["right" if name.startswith(">") else "left" for name in self.headings]
+
+        def line(tag: str, cells: Iterable[str]) -> str:
+            style = "padding:2px 8px;text-align:"
+            pairs = zip(sides, map(printable, cells), strict=True)
+            row = "".join(f'<{tag} style="{style}{side}">{escape(x)}</{tag}>' for side, x in pairs)
+            return f"<tr>{row}</tr>"
+
+        head = line("th", (name.removeprefix(">") for name in self.headings))
+        body = "".join(line("td", row) for row in self.rows)
+        return (
+            f"<table>{f'<thead>{head}</thead>' * any(self.headings)}<tbody>{body}</tbody></table>"
+        )
+
+
+def _grouped(rows: Iterable[_Row], key: Callable[[_Row], Hashable]) -> list[list[_Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return list(groups.values())
+
+
+def _trips(group: list[Collective]) -> str:
+    counts = [c.trips for c in group if c.trips is not None]
+    return f"{sum(counts):,}" if len(counts) == len(group) else "?"
+
+
+def _axes(collective: Collective) -> str:
+    return ", ".join(map(str, collective.axes))
+
+
+def _without_numbers(name: str) -> str:
+    """What the layers of a model have in common."""
+    return re.sub(r"(?<=[\[._ ])\d+\b", "*", name)
+
+
+def each_collective(collectives: list[Collective], is_timed: bool) -> Section:
+    """In the order of the program, with repeats as one row."""
+    here = os.path.join(os.path.abspath("."), "")
+    rows = [
+        [
+            *(first.op, _axes(first), first.operand, _trips(group)),
+            f"{sum(c.bytes for c in group):,}",
+            *[duration(sum(c.seconds or 0 for c in group))] * is_timed,
+            *(first.location.removeprefix(here), first.reason),
+        ]
+        for group in _grouped(
+            collectives, lambda c: (c.op, c.axes, c.operand, c.location, c.reason)
+        )
+        for first in group[:1]
+    ]
+    headings = "collective", "axes", "operand", ">trips", ">bytes", *[">time"] * is_timed
+    return Section((*headings, "location", "reason"), rows)
+
+
+def kinds_of_collective(collectives: list[Collective], is_timed: bool) -> Section:
+    def cost(group: list[Collective]) -> float:
+        return sum(c.seconds or c.bytes for c in group)
+
+    rows = [
+        [
+            *(top.op, clipped(_axes(top), 12), _trips(group), size(sum(c.bytes for c in group))),
+            *[duration(cost(group))] * is_timed,
+            place(top.location, 18),
+        ]
+        for group in sorted(_grouped(collectives, lambda c: (c.op, c.axes)), key=cost, reverse=True)
+        for top in [max(group, key=lambda c: cost([c]))]
+    ]
+    return Section(
+        ("collective", "axes", ">trips", ">bytes", *[">time"] * is_timed, "most at"), rows
+    )
+
+
+def time_by_line(lines: Sequence[Line]) -> Section:
+    total = sum(line.seconds for line in lines)
+    rows = [
+        [
+            place(line.location),
+            *map(duration, (line.seconds, line.work_seconds, line.traffic_seconds)),
+            f"{line.seconds / total:.0%}",
+        ]
+        for line in lines
+    ]
+    return Section(("line", ">time", ">work", ">traffic", ">share"), rows)
+
+
+def live_at_peak(largest: Sequence[Held]) -> Section:
+    def total(group: list[Held]) -> int:
+        return sum(value.bytes for value in group)
+
+    groups = _grouped(
+        largest, lambda x: (x.type, _without_numbers(x.name) if x.name else x.location)
+    )
+    rows = []
+    for group in sorted(groups, key=total, reverse=True):
+        first = group[0]
+        name = first.name and (_without_numbers(first.name) if group[1:] else first.name)
+        what = clipped(name, 28) if name else place(first.location, 28)
+        rows.append([what, clipped(first.type, 26), f"{len(group):,}", size(total(group))])
+    return Section(("live at the peak", "shard", ">count", ">bytes"), rows)
+
+
+def runners_up(choices: Sequence[Choice]) -> Section:
+    def signed(value: float | None, spell: Callable[[float], str]) -> str:
+        return "" if value is None else "+" * (value > 0) + spell(value)
+
+    rows = [
+        [
+            os.path.basename(_without_numbers(c.subject) if group[1:] else c.subject),
+            c.layout,
+            c.runner_up or "none",
+            signed(c.extra_seconds, duration) or signed(c.extra_bytes, size),
+            signed(c.extra_held_bytes, size),
+        ]
+        for group in _grouped(
+            choices, lambda c: (_without_numbers(c.subject), c.layout, c.runner_up)
+        )
+        for c in group[:1]
+    ]
+    return Section(("argument or line", "layout", "runner-up", ">its cost", ">its shard"), rows)

@@ -1,0 +1,139 @@
+"""Descriptions of machines, and the attributes that lib/Cost/Hardware.h reads them from."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from meshir._core.errors import Error
+from meshir._ir import attributes as attrs
+from meshir._ir.context import diagnostics, new_context
+from meshir._ir.entry import symbols_of
+from meshir.mlir import ir
+from meshir.mlir._mlir_libs import _meshir
+
+HARDWARE = "mesh.hardware"
+MEMORY_LIMIT = "mesh.memory_limit"
+_MAX_BYTES = 2**62 - 1024
+
+
+def _to_attribute(value: object) -> ir.Attribute:
+    if isinstance(value, bool):
+        return ir.BoolAttr.get(value)
+    if isinstance(value, numbers.Integral) and abs(int(value)) <= _MAX_BYTES:
+        return attrs.i64(int(value))
+    if isinstance(value, numbers.Real):
+        return ir.FloatAttr.get(ir.F64Type.get(), float(value))
+    if isinstance(value, Mapping):
+        return ir.DictAttr.get({str(key): _to_attribute(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        return ir.ArrayAttr.get(list(map(_to_attribute, value)))
+    return ir.StringAttr.get(str(value).encode(errors="replace"))
+
+
+def from_attribute(attribute: Any) -> Any:
+    """Numbers, strings, lists and dicts. Any other attribute stays as it is."""
+    if isinstance(attribute, ir.DictAttr):
+        entries = (attribute[i] for i in range(len(attribute)))
+        return {entry.name: from_attribute(entry.attr) for entry in entries}
+    if isinstance(attribute, ir.ArrayAttr):
+        return list(map(from_attribute, attribute))
+    return getattr(attribute, "value", attribute)
+
+
+def _resolve(description: object) -> dict[str, Any]:
+    with new_context() as context, ir.Location.unknown(), diagnostics(context, "bad hardware"):
+        return from_attribute(_meshir.resolve_hardware(_to_attribute(description)))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Link:
+    """One level of the network, which joins runs of consecutive devices."""
+
+    __module__ = "meshir"
+
+    # One way, in bytes a second: of a device, or of one link of a torus.
+    bandwidth: float
+    # How many devices it joins; 0 for all, and for a torus.
+    devices: int = 0
+    # Seconds for a collective, and for each of its steps or hops.
+    latency: float = 0.0
+    step_latency: float = 0.0
+    # The sides of a torus. A side of a slice of it is a ring if it is a multiple of `wrap`.
+    torus: tuple[int, ...] = ()
+    wrap: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.torus, list):
+            object.__setattr__(self, "torus", tuple(self.torus))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class HardwareFields:
+    """All of `meshir.Hardware` but `measure`, which has to run programs."""
+
+    # Peak FLOPs a second of products, by float32 and any of float64, float16, bfloat16, float8
+    # and int8.
+    flops: Mapping[str, float] = dataclasses.field(hash=False)
+    memory_bytes: int
+    memory_bandwidth: float
+    # Innermost first.
+    links: Sequence[Link]
+    name: str = "custom"
+    # Of all other arithmetic; 0 if memory is always the bound.
+    elementwise_flops: float = 0.0
+    # The shares of the peaks that products reach, and that memory and links reach.
+    efficiency: float = 1.0
+    bandwidth_efficiency: float = 1.0
+    # Whether the figures are of one whole machine, which all devices share.
+    shared: bool = False
+
+    def __post_init__(self) -> None:
+        _resolve(dataclasses.asdict(self))
+        links = (link if isinstance(link, Link) else Link(**link) for link in self.links)
+        object.__setattr__(self, "links", tuple(links))
+        object.__setattr__(self, "flops", dict(self.flops))
+
+    @classmethod
+    def preset(cls, name: str) -> Self:
+        """One of `h100`, `a100`, `tpu-v5e`, `tpu-v5p` and `tpu-v6e`."""
+        if not isinstance(name, str):
+            raise Error(f"a preset has a name such as 'h100', not {name!r}")
+        return cls(name=name.lower(), **_resolve(name))
+
+
+def hardware_attribute(hardware: HardwareFields, context: ir.Context) -> ir.Attribute:
+    with context, ir.Location.unknown():
+        return _to_attribute(dataclasses.asdict(hardware))
+
+
+def check_hardware(hardware: object) -> HardwareFields | None:
+    """Takes the name of a preset too."""
+    if isinstance(hardware, str):
+        return HardwareFields.preset(hardware)
+    if hardware is None or isinstance(hardware, HardwareFields):
+        return hardware
+    raise Error(f"hardware must be a Hardware, such as Hardware.preset('h100'), not {hardware!r}")
+
+
+def check_memory_limit(limit: object) -> int | None:
+    if limit is None:
+        return None
+    if isinstance(limit, bool) or not isinstance(limit, numbers.Real) or not float(limit) >= 1:
+        raise Error(f"memory_limit must be a positive number of bytes, not {limit!r}")
+    return int(min(float(limit), _MAX_BYTES))
+
+
+def set_goal(module: ir.Module, hardware: HardwareFields | None, limit: int | None) -> None:
+    """Tells the search what to plan for."""
+    for cluster in symbols_of(module, "mesh.cluster").values():
+        if hardware is not None:
+            cluster.attributes[HARDWARE] = hardware_attribute(hardware, module.context)
+        if limit is not None:
+            with module.context:
+                cluster.attributes[MEMORY_LIMIT] = attrs.i64(limit)
+
+
+def has_goal(module: ir.Module) -> bool:
+    clusters = symbols_of(module, "mesh.cluster").values()
+    return any(key in op.attributes for op in clusters for key in (HARDWARE, MEMORY_LIMIT))

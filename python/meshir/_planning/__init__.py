@@ -1,0 +1,1 @@
+"""Describes machines, and chooses a mesh for a function."""

@@ -1,0 +1,169 @@
+"""A mesh and specs that `plan` chose, and their file."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from rich.table import Table
+
+from meshir._core.errors import Error
+from meshir._core.files import replacing
+from meshir._core.mesh import Mesh, PartitionSpec, Specs
+from meshir._core.tree import Structure, flatten
+from meshir._display.displayable import Displayable
+from meshir._display.figures import duration, size
+from meshir._display.report import Report
+from meshir._display.sections import Section
+from meshir._planning.hardware import Hardware
+
+_VERSION = 1
+
+
+def plain_tree(structure: Structure, leaves: Iterable[PartitionSpec]) -> Any:
+    """`leaves` in dicts, lists and tuples. A node of JAX becomes a dict, by its keys as text."""
+    return _plain(structure, iter(leaves))
+
+
+def _plain(structure: Structure, leaves: Iterator[PartitionSpec]) -> Any:
+    if structure is None:
+        return next(leaves)
+    kind, keys, children, _ = structure
+    values = [_plain(child, leaves) for child in children]
+    if issubclass(kind, list | tuple):
+        return values if issubclass(kind, list) else tuple(values)
+    if kind is type(None):
+        return None
+    return dict(zip(keys if issubclass(kind, dict) else map(str, keys), values, strict=True))
+
+
+def _encode(tree: object) -> object:
+    if isinstance(tree, PartitionSpec):
+        marked = {key: sorted(getattr(tree, key), key=str) for key in ("unreduced", "reduced")}
+        return {"P": list(tree), **{key: axes for key, axes in marked.items() if axes}}
+    if isinstance(tree, dict):
+        return {"dict": [[_encode(key), _encode(value)] for key, value in tree.items()]}
+    if isinstance(tree, list | tuple):
+        return {"list" if isinstance(tree, list) else "tuple": list(map(_encode, tree))}
+    if tree is None or isinstance(tree, str | int | float):
+        return tree
+    raise Error(f"cannot save a plan in which a dict has the key {tree!r}")
+
+
+def _decode(data: Any) -> Any:
+    match data:
+        case {"P": dims}:
+            return PartitionSpec(
+                *dims, unreduced=data.get("unreduced"), reduced=data.get("reduced")
+            )
+        case {"dict": items}:
+            return {_decode(key): _decode(value) for key, value in items}
+        case {"list": items}:
+            return list(map(_decode, items))
+        case {"tuple": items}:
+            return tuple(map(_decode, items))
+        case dict() | list():
+            raise ValueError(f"{data!r:.60} is no spec")
+    return data
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Plan:
+    """`jit` makes the program of `report` from the other fields."""
+
+    __module__ = "meshir"
+
+    mesh: Mesh
+    in_specs: Specs
+    out_specs: Specs
+    report: Report = dataclasses.field(compare=False)
+    hardware: Hardware
+    memory_limit: int | None
+
+    def __repr__(self) -> str:
+        time, peak = duration(self.report.seconds or 0), size(self.report.peak_bytes)
+        return f"<Plan on {self.mesh}: {time}, {peak} a device>"
+
+    def to_json(self) -> str:
+        fields = {
+            "version": _VERSION,
+            "mesh": dataclasses.asdict(self.mesh),
+            "in_specs": _encode(self.in_specs),
+            "out_specs": _encode(self.out_specs),
+            "hardware": dataclasses.asdict(self.hardware),
+            "memory_limit": self.memory_limit,
+            "report": json.loads(self.report.to_json()),
+        }
+        return json.dumps(fields)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        return cls._parse(text.encode() if isinstance(text, str) else text, "the text")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `to_json()`."""
+        text = self.to_json()
+        with replacing(path) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls._parse(Path(path).read_bytes(), os.fspath(path))
+        except OSError as error:
+            raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+
+    @classmethod
+    def _parse(cls, data: bytes, name: str) -> Self:
+        try:
+            fields = json.loads(data)
+            if (version := fields["version"]) != _VERSION:
+                raise Error(f"it has version {version!r}, and this release reads {_VERSION}")
+            return cls(
+                Mesh(**fields["mesh"]),
+                _decode(fields["in_specs"]),
+                _decode(fields["out_specs"]),
+                Report._from_json(fields["report"]),
+                Hardware(**fields["hardware"]),
+                fields["memory_limit"],
+            )
+        except KeyError as error:
+            cause = f"it has no field {error}"
+        except Error as error:
+            cause = error.message
+        except (ValueError, TypeError, RecursionError) as error:
+            cause = str(error)
+        raise Error(f"cannot read {name} as a plan: {cause}")
+
+
+def _use_of_axes(plan: Plan) -> str:
+    """How many of the arguments each axis splits."""
+    specs = flatten(plan.in_specs)[0]
+    used = [{axis for axes in spec._dims for axis in axes} for spec in specs]
+    return " ".join(f"{x}:{sum(x in axes for axes in used)}" for x in plan.mesh.axis_names or ())
+
+
+class Plans(Displayable, list[Plan]):
+    """What `plan` returns: a list that prints as a table."""
+
+    def _section(self) -> Section:
+        rows = [
+            [
+                "x".join(map(str, plan.mesh.shape)),
+                duration(plan.report.seconds or 0),
+                duration(sum(c.seconds or 0 for c in plan.report.collectives)),
+                size(plan.report.bytes_per_device),
+                size(plan.report.peak_bytes),
+                _use_of_axes(plan),
+            ]
+            for plan in self
+        ]
+        return Section(("mesh", ">time", ">in traffic", ">moved", ">peak", "arguments split"), rows)
+
+    def __rich__(self) -> Table:
+        return self._section().table()
+
+    def _repr_html_(self) -> str:
+        return self._section().html()

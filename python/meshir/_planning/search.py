@@ -1,0 +1,215 @@
+"""Plans a function on every mesh of a few axes."""
+
+import dataclasses
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from rich.console import Console
+from rich.progress import track
+
+from meshir._core.errors import Error, ProgramError
+from meshir._core.mesh import MAX_DEVICES, Mesh, is_integer
+from meshir._core.tree import Structure
+from meshir._display.sections import live_at_peak
+from meshir._ir import attributes as attrs
+from meshir._ir.context import clone_module, isolated
+from meshir._ir.entry import attribute, find_entry, reachable_ops, symbols_of
+from meshir._ir.hardware import HardwareFields, check_hardware, check_memory_limit
+from meshir._jit import jit
+from meshir._planning.hardware import Hardware
+from meshir._planning.plan import Plan, Plans, plain_tree
+from meshir._program.program import Program
+from meshir._runtime.signature import read_signature
+from meshir.mlir import ir
+
+_AXIS_NAMES = ("x", "y", "z")
+_MAX_PLANS = 8
+
+
+def _divisors(number: int) -> list[int]:
+    small = [d for d in range(1, math.isqrt(number) + 1) if number % d == 0]
+    return sorted({*small, *(number // d for d in small)})
+
+
+def _shapes(devices: int, rank: int) -> Iterator[tuple[int, ...]]:
+    if rank == 1:
+        yield (devices,)
+        return
+    for last in _divisors(devices)[1:-1]:
+        yield from ((*rest, last) for rest in _shapes(devices // last, rank - 1))
+
+
+def _depends_on_mesh(module: ir.Module) -> bool:
+    entry = find_entry(module, None)
+    ports = [each for key in ("arg_attrs", "res_attrs") for each in attribute(entry, key) or ()]
+    return any("mesh.sharding" in each for each in ports) or any(
+        op.name in ("mesh.shard", "mesh.manual") for op in reachable_ops(module, entry)
+    )
+
+
+@isolated
+def _on_mesh(module: ir.Module, mesh: Mesh) -> ir.Module:
+    copy = clone_module(module)
+    cluster = symbols_of(copy, "mesh.cluster")[attrs.MESH_SYMBOL]
+    with copy.context:
+        cluster.attributes["shape"] = attrs.i64_array(mesh.shape)
+        names = map(ir.StringAttr.get, mesh.axis_names or ())
+        cluster.attributes["names"] = ir.ArrayAttr.get(list(names))
+    return copy
+
+
+@isolated
+def _pin_signature(module: ir.Module, partitioned: ir.Module) -> None:
+    """Gives the entry of `module` the shardings that the search chose for it."""
+    entry, chosen = find_entry(module, None), find_entry(partitioned, None)
+    for key in ("arg_attrs", "res_attrs"):
+        ports = [
+            {each.name: each.attr for each in (port[i] for i in range(len(port)))}
+            for port in attribute(chosen, key) or ()
+        ]
+        with module.context:
+            for port in ports:
+                port.pop("mesh.global_type", None)
+            entry.attributes[key] = ir.ArrayAttr.get(list(map(ir.DictAttr.get, ports)))
+
+
+@dataclasses.dataclass
+class _Draft:
+    mesh: Mesh
+    program: Program
+    arguments: Structure
+    results: Structure
+
+
+class _Search:
+    def __init__(
+        self,
+        fn: Callable[..., object],
+        args: Sequence[object],
+        hardware: HardwareFields,
+        memory_limit: int | None,
+        donate_argnums: int | Sequence[int],
+        narrow_sums: bool,
+    ) -> None:
+        def trace(mesh: Mesh) -> _Draft:
+            jitted = jit(
+                fn,
+                mesh=mesh,
+                hardware=hardware,
+                memory_limit=memory_limit,
+                donate_argnums=donate_argnums,
+                narrow_sums=narrow_sums,
+            )
+            call = jitted._bind(tuple(args), {})
+            program, traced = jitted._trace(call)
+            return _Draft(mesh, program, call.structure, traced.results)
+
+        self._trace = trace
+        self._hardware = Hardware(**vars(hardware))
+        self._memory_limit = memory_limit
+        self._for_any_mesh: _Draft | None = None
+
+    @property
+    def suits_any_mesh(self) -> bool:
+        return self._for_any_mesh is not None
+
+    def draft(self, mesh: Mesh) -> _Draft:
+        """A function that never mentions the mesh is traced once."""
+        if (known := self._for_any_mesh) is not None:
+            program = known.program._with_module(_on_mesh(known.program.module, mesh))
+            return dataclasses.replace(known, mesh=mesh, program=program)
+        draft = self._trace(mesh)
+        if not _depends_on_mesh(draft.program.module):
+            self._for_any_mesh = draft
+            return self.draft(mesh)
+        return draft
+
+    def solve(self, draft: _Draft, explains: bool) -> Plan:
+        """Also pins the signature of `draft`, so that solving it again is what `jit` would do."""
+        partitioned = draft.program._partition(must_fit=False, explain=explains)
+        signature = read_signature(partitioned.module, None)
+        _pin_signature(draft.program.module, partitioned.module)
+        return Plan(
+            draft.mesh,
+            plain_tree(draft.arguments, [port.spec for port in signature.arguments]),
+            plain_tree(draft.results, [port.spec for port in signature.results]),
+            partitioned._describe(None, None),
+            self._hardware,
+            self._memory_limit,
+        )
+
+
+def _fits(plan: Plan) -> bool:
+    return plan.report.peak_bytes <= (plan.report.memory_limit or 0)
+
+
+def _rank(plan: Plan) -> tuple[int, float, int]:
+    """Of equally fast meshes the simplest comes first."""
+    excess = 0 if _fits(plan) else plan.report.peak_bytes
+    return excess, float(f"{plan.report.seconds:.12g}"), plan.mesh.rank
+
+
+def _refuse(plans: list[Plan]) -> Error:
+    least = min(plans, key=lambda plan: plan.report.peak_bytes)
+    report = least.report
+    values = "".join(
+        f"\n  {what}: {count} x {shard}, {total}"
+        for what, shard, count, total in live_at_peak(report.largest).rows[:5]
+    )
+    return ProgramError(
+        f"no plan fits in the memory_limit of {report.memory_limit:,} bytes a device: the least "
+        f"peak found is {report.peak_bytes:,} bytes, on {least.mesh}; use more devices, smaller "
+        f"arguments or checkpoints. The largest values at that peak:{values}"
+    )
+
+
+def plan(
+    fn: Callable[..., object],
+    *args: object,
+    devices: int,
+    hardware: HardwareFields | str,
+    memory_limit: float | None = None,
+    donate_argnums: int | Sequence[int] = (),
+    narrow_sums: bool = False,
+) -> Plans:
+    """The fastest plans that fit, each on another mesh of up to three axes, fastest first.
+
+    `args` may be `ShapedArray`s, and no devices are needed. The axes are named x, y and z.
+    """
+    if not (is_integer(devices) and 1 <= devices <= MAX_DEVICES):
+        raise Error(f"devices must be a number from 1 to the limit of 2^31 - 1, not {devices!r}")
+    if (machine := check_hardware(hardware)) is None:
+        raise Error("plan needs hardware, such as Hardware.preset('h100')")
+    limit = check_memory_limit(memory_limit)
+    search = _Search(fn, args, machine, limit, donate_argnums, narrow_sums)
+    meshes = [
+        Mesh(shape, _AXIS_NAMES[:rank])
+        for rank in (1, 2, 3)
+        for shape in _shapes(int(devices), rank)
+    ]
+    console = Console(stderr=True)
+    is_quiet = not (console.is_jupyter or sys.stderr.isatty())
+
+    solved: list[tuple[Plan, _Draft]] = []
+    errors: list[Error] = []
+    for mesh in track(meshes, "Trying meshes", console=console, transient=True, disable=is_quiet):
+        try:
+            draft = search.draft(mesh)
+            solved.append((search.solve(draft, explains=False), draft))
+        except Error as error:
+            # A constraint may name an axis that this mesh lacks, or need another size.
+            if search.suits_any_mesh:
+                raise
+            errors.append(error)
+        solved.sort(key=lambda pair: _rank(pair[0]))
+        del solved[_MAX_PLANS:]
+    if not solved:
+        raise errors[-1]
+
+    drafts = [draft for found, draft in solved if _fits(found)]
+    steps = track(drafts, "Checking the best", console=console, transient=True, disable=is_quiet)
+    plans = [search.solve(draft, explains=True) for draft in steps]
+    if not any(map(_fits, plans)):
+        raise _refuse(plans or [found for found, _ in solved])
+    return Plans(sorted(filter(_fits, plans), key=_rank))
