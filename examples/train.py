@@ -1,10 +1,16 @@
 """Trains a small transformer, written in JAX, under three kinds of parallelism.
 
 Only the specs differ between them. Each run prints its losses beside JAX's own.
+
+    python examples/train.py
+    python examples/train.py --backend jax
+    mpiexec -n 8 python examples/train.py --backend mpi
 """
 
 import argparse
+import io
 import math
+import sys
 from typing import NamedTuple
 
 import jax
@@ -90,9 +96,10 @@ def specs_of(plan):
     return (*state, plan.tokens, plan.tokens), (*state, P())
 
 
-def partitioned_step(plan):
+def partitioned_step(plan, backend=None):
     in_specs, out_specs = specs_of(plan)
-    return mi.jit(mi.from_jax(step), mesh=MESH, in_specs=in_specs, out_specs=out_specs)
+    traceable = mi.from_jax(step)
+    return mi.jit(traceable, mesh=MESH, in_specs=in_specs, out_specs=out_specs, backend=backend)
 
 
 def initial_state():
@@ -113,11 +120,16 @@ def main():
     parser.add_argument("--plan", choices=PLANS, action="append", help="default: all")
     parser.add_argument("--steps", type=int, default=10)
     parser.add_argument("--report", action="store_true", help="print each plan's collectives")
+    parser.add_argument("--backend", choices=["threads", "mpi", "jax"])
     options = parser.parse_args()
 
+    # Without an accelerator, JAX has one device unless it is asked for more.
+    jax.config.update("jax_num_cpu_devices", MESH.size)
+    if mi.device_put(0, MESH, P(), backend=options.backend).devices[0] != 0:
+        sys.stdout = io.StringIO()  # One rank prints.
     expected = list(train(jax.jit(step), options.steps))
     for name in options.plan or PLANS:
-        ours = partitioned_step(PLANS[name])
+        ours = partitioned_step(PLANS[name], options.backend)
         report = ours.trace(*initial_state(), *make_batch(np.random.default_rng())).report()
         print(f"\n{name}: {report.bytes_per_device:,} bytes per device and step")
         if options.report:

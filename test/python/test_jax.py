@@ -199,9 +199,13 @@ def example():
     return names | {"expected": list(names["train"](jax.jit(names["step"]), 4))}
 
 
-@pytest.mark.parametrize("plan", ["data", "tensor", "fully-sharded"])
-def test_training_matches_jax(example, plan):
-    losses = list(example["train"](example["partitioned_step"](example["PLANS"][plan]), 4))
+@pytest.mark.parametrize(
+    ("plan", "backend"),
+    [("data", None), ("tensor", None), ("fully-sharded", None), ("tensor", "jax")],
+)
+def test_training_matches_jax(example, plan, backend):
+    step = example["partitioned_step"](example["PLANS"][plan], backend)
+    losses = list(example["train"](step, 4))
     np.testing.assert_allclose(losses, example["expected"], rtol=1e-4)
     assert losses[-1] < losses[0]
 
