@@ -35,7 +35,7 @@ def measure(workload: Workload, rounds: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sequence", type=int, default=64, help="a multiple of 4")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     table = Table("workload", "JAX, ms", "meshir, ms", "speed")
     table.caption = f"8 devices of {jax.devices()[0].device_kind}, sequences of {options.sequence}"
