@@ -28,7 +28,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> kPresets[] = {
                {bandwidth = 25.e9, latency = 20.e-6, step_latency = 5.e-6}]})"},
     {"tpu-v5e", R"({
       flops = {bfloat16 = 197.e12, float32 = 32.8e12, int8 = 393.e12},
-      efficiency = 0.7,
+      efficiency = 0.9,
       memory_bytes = 16000000000, memory_bandwidth = 819.e9,
       bandwidth_efficiency = 0.8,
       links = [{torus = [16, 16], wrap = 16, bandwidth = 45.e9,
@@ -36,7 +36,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> kPresets[] = {
                {bandwidth = 3.125e9, latency = 20.e-6, step_latency = 5.e-6}]})"},
     {"tpu-v5p", R"({
       flops = {bfloat16 = 459.e12, float32 = 76.5e12, int8 = 918.e12},
-      efficiency = 0.7,
+      efficiency = 0.9,
       memory_bytes = 95000000000, memory_bandwidth = 2765.e9,
       bandwidth_efficiency = 0.8,
       links = [{torus = [16, 20, 28], wrap = 4, bandwidth = 90.e9,

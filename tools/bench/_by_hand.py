@@ -86,26 +86,34 @@ def layer(
     return llama.layer(move(x, between, between), gathered, wrap(attention), wrap(feed_forward))
 
 
-def jit(job: Job, mesh: Mesh, in_specs: Tree, result: mi.PartitionSpec) -> mi.Jitted:
-    specs = {"in_specs": in_specs, "out_specs": (in_specs[0], result)}
-    return mi.jit(mi.from_jax(job.function), mesh=mesh, donate_argnums=0, **specs)
+def jit(job: Job, mesh: Mesh, in_specs: Tree, result: Spec, narrow_sums: bool = False) -> mi.Jitted:
+    specs = {"mesh": mesh, "in_specs": in_specs, "out_specs": (in_specs[0], P(*result))}
+    return mi.jit(mi.from_jax(job.function), **specs, donate_argnums=0, narrow_sums=narrow_sums)
 
 
-def train(job: Job, mesh: Mesh, loss: Callable[..., Array], weights: Tree, data: Spec) -> mi.Jitted:
+def train(
+    job: Job, mesh: Mesh, loss: Callable[..., Array], weights: Tree, data: Spec, **options: bool
+) -> mi.Jitted:
     state = dict.fromkeys(["weights", "mean", "square"], weights) | {"count": P()}
     job = job._replace(function=functools.partial(llama.train_step, loss=loss))
-    return jit(job, mesh, (state, P(*data), P(*data)), P())
+    return jit(job, mesh, (state, P(*data), P(*data)), (), **options)
 
 
-def transformer(job: Job, mesh: Mesh, policy: Callable[..., bool] | None = None) -> mi.Jitted:
+def transformer(
+    job: Job,
+    mesh: Mesh,
+    attention: Block = llama.attention,
+    policy: Callable[..., bool] | None = None,
+    **options: bool,
+) -> mi.Jitted:
     weights = job.types[0]["weights"]
     block = models.mixture if "router" in weights["layers"] else llama.feed_forward
-    pinned = functools.partial(layer, feed_forward=block)
+    pinned = functools.partial(layer, attention=attention, feed_forward=block)
 
     def loss(weights: Tree, tokens: Array, targets: Array) -> Array:
         return llama.loss(gather_ends(weights), tokens, targets, pinned, policy)
 
-    return train(job, mesh, loss, weight_specs(weights), SEQUENCES)
+    return train(job, mesh, loss, weight_specs(weights), SEQUENCES, **options)
 
 
 def decoder(job: Job, mesh: Mesh) -> mi.Jitted:
@@ -116,7 +124,7 @@ def decoder(job: Job, mesh: Mesh) -> mi.Jitted:
         return models.decode_step(cache, gather_ends(weights), tokens, position, pinned)
 
     specs = P(None, "data", None, "model"), weight_specs(job.types[1]), P("data"), P()
-    return jit(job._replace(function=step), mesh, specs, P("data"))
+    return jit(job._replace(function=step), mesh, specs, SEQUENCES)
 
 
 def unet(job: Job, mesh: Mesh) -> mi.Jitted:
