@@ -25,6 +25,9 @@ from meshir.mlir import ir
 
 _AXIS_NAMES = ("x", "y", "z")
 _MAX_PLANS = 8
+# A mesh takes some seconds with so many ops, as an unrolled model has. Fewer are then tried.
+_MANY_OPS = 20_000
+_MAX_PLANS_OF_MANY_OPS = 2
 
 
 def _divisors(number: int) -> list[int]:
@@ -40,11 +43,10 @@ def _shapes(devices: int, rank: int) -> Iterator[tuple[int, ...]]:
         yield from ((*rest, last) for rest in _shapes(devices // last, rank - 1))
 
 
-def _depends_on_mesh(module: ir.Module) -> bool:
-    entry = find_entry(module, None)
+def _depends_on_mesh(entry: ir.Operation, ops: list[ir.Operation]) -> bool:
     ports = [each for key in ("arg_attrs", "res_attrs") for each in attribute(entry, key) or ()]
     return any("mesh.sharding" in each for each in ports) or any(
-        op.name in ("mesh.shard", "mesh.manual") for op in reachable_ops(module, entry)
+        op.name in ("mesh.shard", "mesh.manual") for op in ops
     )
 
 
@@ -109,20 +111,42 @@ class _Search:
         self._hardware = Hardware(**vars(hardware))
         self._memory_limit = memory_limit
         self._for_any_mesh: _Draft | None = None
+        self._is_large = False
+        # Best first.
+        self.shortlist: list[tuple[Plan, _Draft]] = []
+        self.errors: list[Error] = []
 
-    @property
-    def suits_any_mesh(self) -> bool:
-        return self._for_any_mesh is not None
+    def attempt(self, mesh: Mesh) -> None:
+        if self._is_large and mesh.rank == 3 and not self._refines_shortlisted(mesh):
+            return
+        try:
+            draft = self._draft(mesh)
+            self.shortlist.append((self.solve(draft, explains=False), draft))
+        except Error as error:
+            if self._for_any_mesh is not None:
+                raise
+            # A constraint may name an axis that this mesh lacks, or need another size.
+            self.errors.append(error)
+        self.shortlist.sort(key=lambda pair: _rank(pair[0]))
+        del self.shortlist[_MAX_PLANS_OF_MANY_OPS if self._is_large else _MAX_PLANS :]
 
-    def draft(self, mesh: Mesh) -> _Draft:
+    def _refines_shortlisted(self, mesh: Mesh) -> bool:
+        x, y, z = mesh.shape
+        shapes = [plan.mesh.shape for plan, _ in self.shortlist]
+        return not shapes or (x * y, z) in shapes or (x, y * z) in shapes
+
+    def _draft(self, mesh: Mesh) -> _Draft:
         """A function that never mentions the mesh is traced once."""
         if (known := self._for_any_mesh) is not None:
             program = known.program._with_module(_on_mesh(known.program.module, mesh))
             return dataclasses.replace(known, mesh=mesh, program=program)
         draft = self._trace(mesh)
-        if not _depends_on_mesh(draft.program.module):
+        module = draft.program.module
+        ops = list(reachable_ops(module, find_entry(module, None)))
+        self._is_large = len(ops) > _MANY_OPS
+        if not _depends_on_mesh(find_entry(module, None), ops):
             self._for_any_mesh = draft
-            return self.draft(mesh)
+            return self._draft(mesh)
         return draft
 
     def solve(self, draft: _Draft, explains: bool) -> Plan:
@@ -191,25 +215,14 @@ def plan(
     console = Console(stderr=True)
     is_quiet = not (console.is_jupyter or sys.stderr.isatty())
 
-    solved: list[tuple[Plan, _Draft]] = []
-    errors: list[Error] = []
     for mesh in track(meshes, "Trying meshes", console=console, transient=True, disable=is_quiet):
-        try:
-            draft = search.draft(mesh)
-            solved.append((search.solve(draft, explains=False), draft))
-        except Error as error:
-            # A constraint may name an axis that this mesh lacks, or need another size.
-            if search.suits_any_mesh:
-                raise
-            errors.append(error)
-        solved.sort(key=lambda pair: _rank(pair[0]))
-        del solved[_MAX_PLANS:]
-    if not solved:
-        raise errors[-1]
+        search.attempt(mesh)
+    if not search.shortlist:
+        raise search.errors[-1]
 
-    drafts = [draft for found, draft in solved if _fits(found)]
+    drafts = [draft for found, draft in search.shortlist if _fits(found)]
     steps = track(drafts, "Checking the best", console=console, transient=True, disable=is_quiet)
     plans = [search.solve(draft, explains=True) for draft in steps]
     if not any(map(_fits, plans)):
-        raise _refuse(plans or [found for found, _ in solved])
+        raise _refuse(plans or [found for found, _ in search.shortlist])
     return Plans(sorted(filter(_fits, plans), key=_rank))
