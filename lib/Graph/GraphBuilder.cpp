@@ -171,6 +171,17 @@ bool GraphBuilder::isCheapConstant(Operation *op, const FactorRule &rule) {
   return size <= kMaxOps;
 }
 
+/// Whether the op reads a slice on each trip of a loop, or one layer of a stack
+/// in a loop that is unrolled. Either leaves the rest where it is.
+static bool readsALayer(const FactorRule &rule, double trips) {
+  const TensorMap &stack = rule.operands[0];
+  if (stack.access != TensorMap::StaticSlice)
+    return stack.access == TensorMap::DynamicSlice && trips > 1;
+  return stack.type.getRank() > 2 && rule.hasStaticShapes() &&
+         countElements(rule.results[0].type.getShape()) ==
+             countElements(stack.type.getShape().drop_front());
+}
+
 Node *GraphBuilder::visitCompute(Operation *op, FactorRule rule,
                                  Setting setting) {
   Node::Kind kind = isCheapConstant(op, rule) ? Node::Constant : Node::Compute;
@@ -180,9 +191,8 @@ Node *GraphBuilder::visitCompute(Operation *op, FactorRule rule,
   for (OpOperand *operand : getTensorUses(op))
     use(node, port++, *operand);
   order.insert(node);
-  // A loop that reads a slice on each trip leaves the rest where it is.
-  if (setting.trips > 1 && !node->inputs.empty() &&
-      node->space->getRule().operands[0].access == TensorMap::DynamicSlice)
+  if (!node->inputs.empty() &&
+      readsALayer(node->space->getRule(), setting.trips))
     node->leastShards = node->inputs[0]->tensor->givenShards;
   for (Value result : op->getResults())
     if (isa<RankedTensorType>(result.getType()))

@@ -3,6 +3,7 @@ meshir_add_library(MeshRaise
   Borders.cpp
   Extremes.cpp
   Halos.cpp
+  Joins.cpp
   Folds.cpp
   Frame.cpp
   Raise.cpp

@@ -16,6 +16,7 @@ void raiseWindows(Rewriter &b, linalg::LinalgOp op);
 void raiseScatter(Rewriter &b, linalg::GenericOp op);
 void raiseScan(Rewriter &b, scf::ForOp loop);
 void raiseArgExtreme(Rewriter &b, linalg::GenericOp op);
+void raiseJoins(Rewriter &b, ArrayRef<Operation *> ops);
 void dropUnused(Rewriter &b, linalg::GenericOp op);
 
 void resolveExtracts(Rewriter &b, linalg::GenericOp op);

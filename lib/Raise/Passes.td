@@ -13,6 +13,7 @@ def RaisePass : Pass<"mesh-raise", "::mlir::ModuleOp"> {
     | A `linalg` convolution or pooling, and a `tensor.pad` before it | `mesh.convolution` or `mesh.reduce_window`, combined with the initial value |
     | A reduction that compares every position with every index | `mesh.update` |
     | A loop that writes a running reduction row by row | `mesh.scan` |
+    | A sum of three or more tensors that are padded so as not to overlap | `tensor.concat` |
     | A `linalg.generic` with an unused result | One without it |
 
     These only help splitting, and need a mesh of more than one device:

@@ -73,6 +73,7 @@ static void raiseFunction(Operation *function, int64_t numDevices) {
   run(forEach<linalg::LinalgOp, raiseWindows>);
   run(forEach<linalg::GenericOp, raiseScatter>);
   run(forEach<scf::ForOp, raiseScan>);
+  run(raiseJoins);
   if (!canSplit)
     return;
   run(forEach<linalg::GenericOp, resolveExtracts>);

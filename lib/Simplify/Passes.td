@@ -26,11 +26,13 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     | `all_gather(reduce_scatter(x))` | `all_reduce(x)` |
     | `all_slice(all_gather(x))`, or an `all_to_all` and its inverse | `x` |
     | One collective after another of its kind, over other axes | One over all the axes |
+    | A `reduce_scatter` of large tensors that are joined along another dimension | One of each, where it is made |
     | Two rotations along an axis | One |
     | Equal ops on the same values, collectives included | The first |
     | A `permute` or `shift` of a block, and the same of a part of it | One, and a slice |
     | A broadcast of a unit reshape | A broadcast of its source |
     | A unit reshape of `tensor.insert_slice` | An insertion of reshaped operands |
+    | An `all_slice` that undoes an `all_gather`, with a unit reshape between | The reshape |
     | An `all_gather` of a unit reshape | A reshape of an `all_gather` |
 
     A *unit reshape* only inserts or deletes dimensions of size 1. Merging

@@ -1,6 +1,7 @@
-// f(reduce(x), reduce(y)) -> reduce(f(x, y)), where f is that reduction.
+// Moves reductions past the ops that combine or join their values.
 
 #include "dialect/mesh/Reductions.h"
+#include "lib/Cost/Memory.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
@@ -67,6 +68,7 @@ static Value combine(PatternRewriter &rewriter, Operation *op, Value lhs,
 
 namespace {
 
+/// f(reduce(x), reduce(y)) -> reduce(f(x, y)), where f is that reduction.
 template <typename ReduceOp>
 struct CombineBeforeReducing final : OpRewritePattern<ReduceOp> {
   CombineBeforeReducing(MLIRContext *context, const ManualCode &manualCode)
@@ -114,6 +116,49 @@ struct CombineBeforeReducing final : OpRewritePattern<ReduceOp> {
   const ManualCode &manualCode;
 };
 
+/// reduce_scatter(concat(x, y)) -> concat(reduce_scatter(x),
+/// reduce_scatter(y)), each where its input is made, so that they are never all
+/// held whole.
+struct ScatterBeforeJoining final : OpRewritePattern<ReduceScatterOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(ReduceScatterOp op,
+                                PatternRewriter &rewriter) const override {
+    // Below this, the latency of another collective would count.
+    constexpr uint64_t kLargeBytes = 1 << 16;
+    auto concat = op.getInput().getDefiningOp<tensor::ConcatOp>();
+    if (!concat || !concat->hasOneUse() || !op.getType().hasStaticShape() ||
+        static_cast<int64_t>(concat.getDim()) == op.getScatterAxis())
+      return rewriter.notifyMatchFailure(op, "not joined across the shards");
+    if (!llvm::all_of(concat.getInputs(), [&](Value piece) {
+          return piece.getParentBlock() == op->getBlock() &&
+                 piece.getDefiningOp() &&
+                 cast<ShapedType>(piece.getType()).hasStaticShape() &&
+                 getTensorBytes(piece.getType()) >= kLargeBytes;
+        }))
+      return rewriter.notifyMatchFailure(op,
+                                         "a piece is small or not made here");
+
+    SmallVector<Value> shards;
+    for (Value piece : concat.getInputs()) {
+      SmallVector<int64_t> shape(op.getType().getShape());
+      shape[concat.getDim()] =
+          cast<ShapedType>(piece.getType()).getDimSize(concat.getDim());
+      rewriter.setInsertionPointAfterValue(piece);
+      Operation *own = rewriter.clone(*op);
+      rewriter.modifyOpInPlace(own, [&] {
+        own->setOperand(0, piece);
+        own->getResult(0).setType(op.getType().clone(shape));
+      });
+      shards.push_back(own->getResult(0));
+    }
+    rewriter.setInsertionPoint(op);
+    rewriter.replaceOpWithNewOp<tensor::ConcatOp>(op, op.getType(),
+                                                  concat.getDim(), shards);
+    return success();
+  }
+};
+
 } // namespace
 
 void mesh::populateReductionPatterns(RewritePatternSet &patterns,
@@ -121,4 +166,5 @@ void mesh::populateReductionPatterns(RewritePatternSet &patterns,
   patterns.add<CombineBeforeReducing<AllReduceOp>,
                CombineBeforeReducing<ReduceScatterOp>>(patterns.getContext(),
                                                        manualCode);
+  patterns.add<ScatterBeforeJoining>(patterns.getContext());
 }

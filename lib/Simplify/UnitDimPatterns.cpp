@@ -137,6 +137,33 @@ struct GatherBeforeReshape final : OpRewritePattern<AllGatherOp> {
   }
 };
 
+/// all_slice(reshape(all_gather(x))) -> reshape(x), so that what was gathered
+/// need not be kept.
+struct CancelGatherAcrossReshape final : OpRewritePattern<AllSliceOp> {
+  using Base::Base;
+
+  LogicalResult matchAndRewrite(AllSliceOp op,
+                                PatternRewriter &rewriter) const override {
+    std::optional<UnitReshape> reshape = matchUnitReshape(op.getInput());
+    auto gather =
+        reshape ? reshape->source.getDefiningOp<AllGatherOp>() : nullptr;
+    int64_t dim = op.getSliceAxis();
+    if (!gather || gather.getMesh() != op.getMesh() ||
+        gather.getMeshAxes() != op.getMeshAxes() ||
+        llvm::is_contained(reshape->descriptor.insertedDimensions, dim) ||
+        getSourceDim(*reshape, dim) != gather.getGatherAxis())
+      return rewriter.notifyMatchFailure(op, "not the inverse of a gather");
+    if (!gather.getInput().getType().hasStaticShape() ||
+        gather.getInput().getType().getEncoding())
+      return rewriter.notifyMatchFailure(op, "shard is not plain");
+    Value shard = createUnitReshape(rewriter, op.getLoc(), gather.getInput(),
+                                    reshape->descriptor);
+    rewriter.replaceOp(op, rewriter.createOrFold<tensor::CastOp>(
+                               op.getLoc(), op.getType(), shard));
+    return success();
+  }
+};
+
 /// reshape(insert_slice(update, base)) -> insert_slice of the two reshaped.
 LogicalResult reshapeOperands(Operation *op, const UnitReshape &reshape,
                               tensor::InsertSliceOp insert,
@@ -212,8 +239,9 @@ struct HoistUnitReshape final : OpRewritePattern<ReshapeOp> {
 } // namespace
 
 void mesh::populateUnitDimPatterns(RewritePatternSet &patterns) {
-  patterns.add<AbsorbIntoBroadcast, AbsorbIntoGeneric, GatherBeforeReshape,
-               HoistUnitReshape<tensor::CollapseShapeOp>,
-               HoistUnitReshape<tensor::ExpandShapeOp>,
-               HoistUnitReshape<tensor::ReshapeOp>>(patterns.getContext());
+  patterns
+      .add<AbsorbIntoBroadcast, AbsorbIntoGeneric, CancelGatherAcrossReshape,
+           GatherBeforeReshape, HoistUnitReshape<tensor::CollapseShapeOp>,
+           HoistUnitReshape<tensor::ExpandShapeOp>,
+           HoistUnitReshape<tensor::ReshapeOp>>(patterns.getContext());
 }

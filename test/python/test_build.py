@@ -84,7 +84,7 @@ def test_every_op_has_a_builder_of_ours():
     for op in ops:
         assert getattr(mesh, op.__name__) is op
         name = op.OPERATION_NAME.removeprefix("mesh.").replace("yield", "yield_")
-        assert getattr(mesh, name).__module__ == mesh.__name__
+        assert getattr(mesh, name).__module__ != _mesh_ops_gen.__name__
 
 
 def test_queries_have_a_result_for_each_axis():

@@ -298,6 +298,19 @@ def test_a_stack_stays_split_around_loops_that_read_and_write_slices():
     assert moves == [("all_gather", 6), ("all_gather", 6), ("reduce_scatter", 6)]
 
 
+def test_a_stack_stays_split_around_loops_that_are_unrolled():
+    def layers(h, stack):
+        gradient = []
+        for i, w in enumerate(stack):
+            before, h = h, np.tanh(h @ w)
+            gradient.append(np.pad((before.T @ h)[None], ((i, 3 - i), (0, 0), (0, 0))))
+        return sum(gradient[1:], gradient[0])
+
+    args = normal(768, 128), normal(4, 128, 128) / 8
+    report = planned(layers, (P("x"), P(None, "x")), P(None, "x"), *args)
+    assert ops(report) == ["all_gather", "reduce_scatter"] * 4
+
+
 @pytest.mark.parametrize(("barrier", "gathers"), [("mesh.barrier %a1", 2), (None, 1)])
 def test_a_weight_is_gathered_again_after_a_barrier(barrier, gathers):
     rows, weight = "tensor<256x16xf32>", "tensor<16x16xf32>"

@@ -89,6 +89,13 @@ FUNCTIONS = {
         lambda u, v: np.pad(-u[:5], ((8, 0), (0, 0))) + v + np.pad(u[5:], ((0, 5), (0, 0))),
         "mesh.roll",
     ),
+    "slice_gradient": (
+        lambda u, v: (
+            np.pad(u[:2], ((9, 2), (0, 0)))
+            + (np.pad(v[:3], ((0, 10), (0, 0))) + np.pad(-u[5:9], ((3, 6), (0, 0))))
+        ),
+        "tensor.concat",
+    ),
     "no_roll": (lambda u, v: np.concatenate([u[4:], u[1:5]]), "tensor.concat"),
     "range": (lambda u, v: u[np.arange(2, 12, 3)], "extract_slice"),
     "negative_range": (lambda u, v: u[np.arange(-9, -2)[:, None], np.arange(4)], "extract_slice"),
