@@ -1,11 +1,21 @@
 meshir_add_library(MeshConversion
+  Elementwise.cpp
   FromShard.cpp
   FromUpstream.cpp
+  PortableAttributes.cpp
+  ToMPI.cpp
+  ToShard.cpp
+  ToUpstream.cpp
 
   PASSES
   LINK_LIBS
   MeshDialect
+  MeshExpand
+  MLIRBufferizationDialect
+  MLIRControlFlowDialect
+  MLIRMemRefDialect
   MLIRMLProgramDialect
+  MLIRMPIDialect
   MLIRPass
   MLIRShardDialect
   MLIRTosaToArith

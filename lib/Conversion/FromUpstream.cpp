@@ -1,6 +1,7 @@
 #include "dialect/mesh/MeshDialect.h"
 #include "lib/Conversion/FromShard.h"
 #include "lib/Conversion/Passes.h"
+#include "lib/Conversion/PortableAttributes.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
@@ -73,6 +74,7 @@ struct FromUpstreamPass final
 
   void runOnOperation() override {
     if (failed(convertShardDialect(getOperation())) ||
+        failed(importAttributes(getOperation())) ||
         failed(lowerTosa(getOperation())))
       signalPassFailure();
   }
