@@ -41,6 +41,8 @@ add_mlir_python_common_capi_library(MeshirPythonCAPI
   DECLARED_SOURCES ${sources})
 # Exporting only the C API lets the linker drop unused code, and speeds up import.
 target_link_options(MeshirPythonCAPI PRIVATE "LINKER:--exclude-libs,ALL" "LINKER:--gc-sections")
+# The compile cache tells builds apart by this.
+target_link_options(MeshirPythonCAPI PRIVATE "LINKER:--build-id")
 
 add_mlir_python_modules(python
   ROOT_PREFIX "${package_dir}/mlir"

@@ -1,15 +1,36 @@
 #include "lib/CAPI/Jit.h"
 
+#include "lib/Codegen/Jit/Fingerprint.h"
 #include "lib/Codegen/Jit/Jit.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/CAPI/Utils.h"
 
 using mlir::mesh::Jit;
 
 MeshirJit *meshirJitCreate(MlirModule module, MlirStringRef entry,
-                           MlirStringRef cpu) {
+                           MlirStringRef cpu, bool isProfiled) {
   return reinterpret_cast<MeshirJit *>(
-      Jit::compile(unwrap(module), unwrap(entry), unwrap(cpu)).release());
+      Jit::compile(unwrap(module), unwrap(entry), unwrap(cpu), isProfiled)
+          .release());
+}
+
+void meshirJitSave(MeshirJit *jit, MlirStringCallback callback,
+                   void *userData) {
+  mlir::detail::CallbackOstream stream(callback, userData);
+  reinterpret_cast<Jit *>(jit)->save(stream);
+}
+
+MeshirJit *meshirJitLoad(MlirContext context, MlirStringRef image) {
+  return reinterpret_cast<MeshirJit *>(
+      Jit::load(mlir::UnknownLoc::get(unwrap(context)), unwrap(image))
+          .release());
+}
+
+void meshirJitPrintFingerprint(MlirContext context, MlirStringCallback callback,
+                               void *userData) {
+  mlir::detail::CallbackOstream stream(callback, userData);
+  mlir::mesh::printFingerprint(unwrap(context), stream);
 }
 
 void meshirJitDestroy(MeshirJit *jit) { delete reinterpret_cast<Jit *>(jit); }

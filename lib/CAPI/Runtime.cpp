@@ -3,8 +3,11 @@
 #include "lib/Runtime/Exchange.h"
 #include "lib/Runtime/Isolation.h"
 #include "lib/Runtime/Launcher.h"
-#include "lib/Runtime/MemoryLimit.h"
+#include "lib/Runtime/Limits.h"
+#include "lib/Runtime/MpiTransport.h"
 #include "lib/Runtime/Reduce.h"
+
+#include <optional>
 
 using namespace mlir::mesh::runtime;
 
@@ -50,6 +53,27 @@ private:
 };
 } // namespace
 
+static MpiLibrary unwrap(const MeshirMpi &mpi) {
+  return {reinterpret_cast<MpiLibrary::Post>(mpi.isend),
+          reinterpret_cast<MpiLibrary::Post>(mpi.irecv),
+          reinterpret_cast<MpiLibrary::Test>(mpi.test),
+          mpi.byteType,
+          mpi.communicator,
+          mpi.tag,
+          mpi.smallBytes};
+}
+
+static MpiTransport::Wait getWait(const MeshirCaller *caller) {
+  using Condition = std::function<bool()>;
+  return [caller](const std::string &place, const Condition &isDone) {
+    auto poll = [](const void *condition) {
+      return (*static_cast<const Condition *>(condition))();
+    };
+    return caller->wait(caller->userData, {place.data(), place.size()}, poll,
+                        &isDone);
+  };
+}
+
 MeshirLauncher *meshirLauncherCreate(MeshirEntry entry, int64_t firstDevice,
                                      int64_t numDevices) {
   return reinterpret_cast<MeshirLauncher *>(
@@ -63,12 +87,16 @@ void meshirLauncherDestroy(MeshirLauncher *launcher) {
 void meshirLauncherCall(MeshirLauncher *launcher,
                         const MeshirBuffer *const *arguments,
                         const MeshirCaller *caller) {
-  CallbackTransport transport(*caller);
+  CallbackTransport callback(*caller);
+  std::optional<MpiTransport> mpi;
+  if (caller->mpi)
+    mpi.emplace(unwrap(*caller->mpi), getWait(caller), callback);
   Outcome outcome = reinterpret_cast<Launcher *>(launcher)->call(
       reinterpret_cast<const Buffer *const *>(arguments),
       {caller->donated, caller->donated + caller->numDonated},
-      caller->perform ? &transport : nullptr,
-      [&] { return caller->isInterrupted(caller->userData); });
+      mpi ? &*mpi : nullptr,
+      [&] { return caller->isInterrupted(caller->userData); },
+      caller->numCores);
   if (!outcome.error.empty())
     caller->onError(caller->userData, static_cast<MeshirFault>(outcome.fault),
                     {outcome.error.data(), outcome.error.size()});
@@ -77,6 +105,14 @@ void meshirLauncherCall(MeshirLauncher *launcher,
     for (Result &result : results)
       caller->onResult(caller->userData, number++, result.data.release(),
                        result.shape.size(), result.shape.data());
+  }
+  for (size_t device = 0; device < outcome.spans.size(); ++device) {
+    for (auto [name, site, isWaiting, start, duration] :
+         outcome.spans[device]) {
+      MeshirSpan span{
+          static_cast<int64_t>(device), name, site, isWaiting, start, duration};
+      caller->onSpan(caller->userData, &span);
+    }
   }
 }
 
@@ -89,3 +125,5 @@ bool meshirRunIsolated(void (*job)(void *), void *userData) {
 int64_t meshirReadMemoryLimit(const char *root) {
   return readMemoryLimit(root);
 }
+
+int64_t meshirReadCoreQuota(const char *root) { return readCoreQuota(root); }

@@ -42,6 +42,23 @@ typedef struct {
   int64_t root, source, target;
 } MeshirRequest;
 
+/// The MPI library of the process: see MpiLibrary.
+typedef struct {
+  /// The addresses of MPI_Isend, MPI_Irecv and MPI_Test, and two handles.
+  uintptr_t isend, irecv, test, byteType, communicator;
+  int tag;
+  int64_t smallBytes;
+} MeshirMpi;
+
+/// The time that one step of a device took: see Span.
+typedef struct {
+  /// Counts the devices of this process.
+  int64_t device;
+  const char *name, *site;
+  bool isWaiting;
+  int64_t start, duration;
+} MeshirSpan;
+
 typedef enum {
   MeshirFaultProgram,
   MeshirFaultDeadlock,
@@ -52,20 +69,30 @@ typedef enum {
 /// How a call reaches its caller. All of these run on the calling thread.
 typedef struct {
   void *userData;
-  /// Carries out a collective among processes, and returns whether it did. If
-  /// this is null, all devices are in this process and share memory.
+  /// If this is null, all devices are in this process and share memory.
+  const MeshirMpi *mpi;
+  /// Carries out a send, a recv or a large collective with MPI, and returns
+  /// whether it did.
   bool (*perform)(void *userData, const MeshirRequest *request);
+  /// Polls `isDone(state)` for a long wait in MPI. Returns whether it came
+  /// true.
+  bool (*wait)(void *userData, MlirStringRef place,
+               bool (*isDone)(const void *), const void *state);
   bool (*isInterrupted)(void *userData);
   /// Takes over `data`, to be freed by meshirResultFree. Results come by
   /// device, and in order for each.
   void (*onResult)(void *userData, int64_t number, void *data, int64_t rank,
                    const int64_t *shape);
   void (*onError)(void *userData, MeshirFault fault, MlirStringRef message);
+  /// The span's strings live as long as the code.
+  void (*onSpan)(void *userData, const MeshirSpan *span);
   /// The numbers of the arguments that the call takes over on every device,
   /// also if it fails. Their data came from `onResult`, and nothing else may
   /// refer to it. Results reuse it as `mesh.donated` says.
   const int64_t *donated;
   int64_t numDonated;
+  /// The cores that the devices share, or 0 for all that the process may use.
+  int64_t numCores;
 } MeshirCaller;
 
 /// For a process with `numDevices` devices, from `firstDevice` on.
@@ -74,7 +101,7 @@ MLIR_CAPI_EXPORTED MeshirLauncher *meshirLauncherCreate(MeshirEntry entry,
                                                         int64_t numDevices);
 MLIR_CAPI_EXPORTED void meshirLauncherDestroy(MeshirLauncher *launcher);
 
-/// `arguments` holds each device's argument list. With `caller->perform` the
+/// `arguments` holds each device's argument list. With `caller->mpi` the
 /// process must have one device. Several threads may call at once.
 MLIR_CAPI_EXPORTED void meshirLauncherCall(MeshirLauncher *launcher,
                                            const MeshirBuffer *const *arguments,
@@ -87,6 +114,8 @@ MLIR_CAPI_EXPORTED bool meshirRunIsolated(void (*job)(void *), void *userData);
 
 /// The bytes that this process may use, by the system's files under `root`.
 MLIR_CAPI_EXPORTED int64_t meshirReadMemoryLimit(const char *root);
+/// The cores that its quota pays for.
+MLIR_CAPI_EXPORTED int64_t meshirReadCoreQuota(const char *root);
 
 #ifdef __cplusplus
 }

@@ -36,13 +36,17 @@ meshir_add_library(MeshCodegen
   Kernels/MatmulKernel.cpp
   Kernels/OrderedKernels.cpp
   Kernels/Registers.cpp
+  Kernels/Spread.cpp
   Kernels/StridedArray.cpp
   Kernels/Tile.cpp
   Kernels/Transcendental.cpp
   Emit/EmitCollectives.cpp
   Emit/EmitControlFlow.cpp
   Emit/RoutineEmitter.cpp
+  Emit/Spans.cpp
   Emit/ToLLVM.cpp
+  Jit/Fingerprint.cpp
+  Jit/Image.cpp
   Jit/Jit.cpp
   Passes.cpp
 

@@ -64,6 +64,25 @@ void runtime::meshirPoll(Device *device) {
     device->leave();
 }
 
+void runtime::meshirSpread(Device *device, Task task, void *context,
+                           int64_t count, int64_t grain) {
+  int64_t numParts = count / grain;
+  if (numParts > 1)
+    numParts = std::min(numParts, device->getNumCores());
+  if (numParts <= 1)
+    return task(device, context, 0, count);
+  device->spread(task, context, count, numParts);
+  if (device->getRun().hasStopped())
+    device->leave();
+}
+
+void runtime::meshirBeginSpan(Device *device, const char *name, Site site,
+                              int64_t isWaiting) {
+  device->timeline.begin(name, site, isWaiting != 0);
+}
+
+void runtime::meshirEndSpan(Device *device) { device->timeline.end(); }
+
 void runtime::meshirFindOrder(Device *device, const void *keys, int64_t *order,
                               int64_t lines, int64_t size, int64_t count,
                               Element element, int64_t isDescending) {
@@ -310,6 +329,8 @@ std::vector<Symbol> runtime::getSymbols() {
           SYMBOL(meshirAllReduce),     SYMBOL(meshirReduce),
           SYMBOL(meshirReduceScatter), SYMBOL(meshirShift),
           SYMBOL(meshirPermute),       SYMBOL(meshirPermuteAxes),
-          SYMBOL(meshirSend),          SYMBOL(meshirRecv)};
+          SYMBOL(meshirSend),          SYMBOL(meshirRecv),
+          SYMBOL(meshirSpread),        SYMBOL(meshirBeginSpan),
+          SYMBOL(meshirEndSpan)};
 #undef SYMBOL
 }

@@ -26,6 +26,10 @@ struct Buffer {
 /// result.
 using Entry = void (*)(Device *device, const Buffer *arguments);
 
+/// Does the `count` items of a kernel that begin at `first`.
+using Task = void (*)(Device *device, void *context, int64_t first,
+                      int64_t count);
+
 /// Alignment of all memory that the runtime hands out.
 constexpr int64_t kAlignment = 64;
 
@@ -96,6 +100,17 @@ void meshirFree(Device *device, void *memory);
 /// Leaves the run if it was interrupted or another device failed. It is cheap:
 /// call it in each trip of a user's loop and between long kernels.
 void meshirPoll(Device *device);
+
+/// Has `task` do `count` independent items, in at most one run for each core of
+/// this device. No run is shorter than `grain`, unless it is the only one. A
+/// task may poll, fail and use temporaries, with the device that it is given.
+void meshirSpread(Device *device, Task task, void *context, int64_t count,
+                  int64_t grain);
+
+/// These bracket a step, in code that is compiled for a profile.
+void meshirBeginSpan(Device *device, const char *name, Site site,
+                     int64_t isWaiting);
+void meshirEndSpan(Device *device);
 
 /// For each of `lines` lines of `size` keys, writes the first `count` indices
 /// of a stable sort. NaN is the greatest key. `element` has 32 or 64 bits.

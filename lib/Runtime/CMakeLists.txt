@@ -5,14 +5,17 @@ meshir_add_library(MeshRuntime
   Device.cpp
   Exchange.cpp
   Group.cpp
+  Helpers.cpp
   Isolation.cpp
   Launcher.cpp
+  Limits.cpp
   Memory.cpp
-  MemoryLimit.cpp
+  MpiTransport.cpp
   Reduce.cpp
   Sort.cpp
   Team.cpp
   ThreadTransport.cpp
+  Timeline.cpp
 
   NO_MLIR
   LINK_LIBS Threads::Threads

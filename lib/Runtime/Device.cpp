@@ -1,7 +1,9 @@
 #include "lib/Runtime/Device.h"
 
-#include "lib/Runtime/MemoryLimit.h"
+#include "lib/Runtime/Helpers.h"
+#include "lib/Runtime/Limits.h"
 
+#include <algorithm>
 #include <cstring>
 #include <ctime>
 
@@ -19,10 +21,18 @@ static std::chrono::nanoseconds getCoarseTime() {
 #endif
 }
 
-Run::Run(Transport &transport, int64_t numDevices,
+Run::Run(Transport &transport, int64_t numDevices, int64_t numCores,
          std::function<bool()> isInterrupted)
     : transport(transport), numDevices(numDevices),
-      isInterrupted(std::move(isInterrupted)), lastCheck(getCoarseTime()) {}
+      isInterrupted(std::move(isInterrupted)), lastCheck(getCoarseTime()),
+      numCores(numCores) {}
+
+// Most calls have no large kernel, and so never ask.
+int64_t Run::getNumCores() {
+  if (numCores == 0)
+    numCores = countCores();
+  return numCores;
+}
 
 void Run::stop(Fault fault, std::string reason) {
   if (stopped.exchange(true))
@@ -59,6 +69,34 @@ void Device::execute(Run &run, Entry entry, const Buffer *arguments,
   temporaries.clear();
   donations.clear();
   run.transport.retire(*this);
+}
+
+int64_t Device::getNumCores() const {
+  if (isAssistant)
+    return 1;
+  return std::max<int64_t>(currentRun->getNumCores() / currentRun->numDevices,
+                           1);
+}
+
+// Each part has a device of its own, so that it can leave without the others.
+void Device::spread(Task task, void *context, int64_t count, int64_t numParts) {
+  Run &run = *currentRun;
+  auto getFirst = [&](int64_t part) {
+    return count / numParts * part + std::min(part, count % numParts);
+  };
+  auto doPart = [&](int64_t part) {
+    Device(index).assist(run, task, context, getFirst(part),
+                         getFirst(part + 1) - getFirst(part));
+  };
+  shareWork(numParts, run.getNumCores() - run.numDevices, std::ref(doPart));
+}
+
+void Device::assist(Run &run, Task task, void *context, int64_t first,
+                    int64_t count) {
+  currentRun = &run;
+  isAssistant = true;
+  if (setjmp(exit) == 0)
+    task(this, context, first, count);
 }
 
 void Device::fail(const std::string &message, Fault fault) {

@@ -2,6 +2,7 @@
 #define MESHIR_LIB_RUNTIME_DEVICE_H
 
 #include "lib/Runtime/Memory.h"
+#include "lib/Runtime/Timeline.h"
 #include "lib/Runtime/Transport.h"
 
 #include <atomic>
@@ -24,7 +25,8 @@ enum class Fault { Program, Deadlock, OutOfMemory, Interrupt };
 class Run {
 public:
   /// `isInterrupted` is only ever called on the thread that makes the Run.
-  Run(Transport &transport, int64_t numDevices,
+  /// With 0 for `numCores`, the system is asked.
+  Run(Transport &transport, int64_t numDevices, int64_t numCores,
       std::function<bool()> isInterrupted);
 
   /// Makes every device leave at its next chance. The first reason is kept.
@@ -46,6 +48,9 @@ public:
   /// singly, and then kill the process for touching all of it.
   bool account(int64_t bytes);
 
+  /// The cores that the devices share.
+  int64_t getNumCores();
+
   Transport &transport;
   const int64_t numDevices;
 
@@ -55,6 +60,7 @@ private:
   std::chrono::nanoseconds lastCheck;
   std::atomic<bool> stopped{false};
   std::atomic<int64_t> usedBytes{0};
+  std::atomic<int64_t> numCores;
   std::string firstReason;
   Fault firstFault = Fault::Program;
 };
@@ -82,6 +88,11 @@ public:
   /// Stops the run, naming this device.
   void fail(const std::string &message, Fault fault = Fault::Program);
 
+  int64_t getNumCores() const;
+  /// Runs `count` items in `numParts` parts, and waits for all even if the run
+  /// stops.
+  void spread(Task task, void *context, int64_t count, int64_t numParts);
+
   /// These return null after stopping the run.
   Block allocate(int64_t bytes, const char *purpose);
   /// The result starts out with `contents`, unless that is null.
@@ -95,13 +106,17 @@ public:
   Run &getRun() const { return *currentRun; }
 
   const int64_t index;
+  Timeline timeline;
 
 private:
+  /// Does a part of a kernel, in the place of the device with the same index.
+  void assist(Run &run, Task task, void *context, int64_t first, int64_t count);
   /// Allocates what every device will, unless there is no room for them all.
   /// Otherwise the first few would fill the memory before one is refused.
   Block allocateOnEach(int64_t bytes, const char *purpose);
 
   Run *currentRun = nullptr;
+  bool isAssistant = false;
   std::jmp_buf exit;
   Block workspace;
   int64_t workspaceBytes = 0;

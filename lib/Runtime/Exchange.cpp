@@ -33,23 +33,26 @@ static bool reduces(Pattern pattern) {
          pattern == Pattern::ReduceScatter;
 }
 
-/// Copies what the member at `source` has for the one at `target`.
-static void copyPiece(const Requests &requests, int64_t source,
-                      int64_t target) {
-  const Request &from = *requests[source], &to = *requests[target];
-  int64_t size = requests.size();
-  Cursor in = from.splitsInput() ? Cursor(from.inPiece, target, size)
-                                 : Cursor(from.inPiece, 0, 1);
+/// Copies what the member at `source`, whose input is `input`, has for `to`.
+static void copyPiece(const void *input, int64_t source, const Request &to) {
+  int64_t size = to.group.size();
+  Cursor in = to.splitsInput() ? Cursor(to.inPiece, to.group.position(), size)
+                               : Cursor(to.inPiece, 0, 1);
   Cursor out = to.joinsOutput() ? Cursor(to.outPiece, source, size)
                                 : Cursor(to.outPiece, 0, 1);
-  for (int64_t left = from.inPiece.bytes(); left > 0;) {
+  for (int64_t left = to.inPiece.bytes(); left > 0;) {
     int64_t bytes = std::min(in.leftInRow, out.leftInRow);
     std::memcpy(static_cast<char *>(to.out) + out.offset,
-                static_cast<const char *>(from.in) + in.offset, bytes);
+                static_cast<const char *>(input) + in.offset, bytes);
     in.advance(bytes);
     out.advance(bytes);
     left -= bytes;
   }
+}
+
+static void copyPiece(const Requests &requests, int64_t source,
+                      int64_t target) {
+  copyPiece(requests[source]->in, source, *requests[target]);
 }
 
 static std::vector<const char *> getInputs(const Requests &requests) {
@@ -80,11 +83,11 @@ static void reducePart(const Requests &requests, int64_t index, int64_t count) {
                                 (end - begin) / getByteWidth(request.element));
 }
 
-static void reduceOwnPiece(const Requests &requests, int64_t position) {
-  const Request &request = *requests[position];
+static void reduceOwnPiece(const Request &request,
+                           const std::vector<const char *> &inputs) {
+  int64_t position = request.splitsInput() ? request.group.position() : 0;
   auto [rows, rowBytes] = request.inPiece;
   Reducer reduce = getReducer(request.element, request.reduction);
-  std::vector<const char *> inputs = getInputs(requests);
   std::vector<char *> outputs{static_cast<char *>(request.out)};
   int64_t count = rowBytes / getByteWidth(request.element);
   for (int64_t row = 0; row < rows && count > 0; ++row)
@@ -110,7 +113,7 @@ void runtime::exchangeShare(const Requests &requests, int64_t position) {
   case Pattern::Reduce:
     return reducePart(requests, position, size);
   case Pattern::ReduceScatter:
-    return reduceOwnPiece(requests, position);
+    return reduceOwnPiece(request, getInputs(requests));
   case Pattern::Permute:
     if (request.source != kNobody)
       copyPiece(requests, request.source, position);
@@ -127,6 +130,24 @@ void runtime::exchangeAll(const Requests &requests) {
     return reducePart(requests, 0, 1);
   for (size_t position = 0; position < requests.size(); ++position)
     exchangeShare(requests, position);
+}
+
+void runtime::computeResult(const Request &request,
+                            const std::vector<const char *> &inputs) {
+  Pattern pattern = request.pattern;
+  if ((pattern == Pattern::Gather || pattern == Pattern::Reduce) &&
+      request.root != request.group.position())
+    return;
+  if (reduces(pattern))
+    return reduceOwnPiece(request, inputs);
+  if (request.joinsOutput()) {
+    for (int64_t source = 0; source < request.group.size(); ++source)
+      copyPiece(inputs[source], source, request);
+    return;
+  }
+  int64_t source = pattern == Pattern::Permute ? request.source : request.root;
+  if (source != kNobody)
+    copyPiece(inputs[source], source, request);
 }
 
 bool runtime::doMatch(const Requests &requests) {

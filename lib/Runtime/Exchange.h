@@ -20,6 +20,10 @@ void exchangeShare(const Requests &requests, int64_t position);
 /// Does all shares.
 void exchangeAll(const Requests &requests);
 
+/// Writes the output of `request` alone, from the inputs of all members.
+void computeResult(const Request &request,
+                   const std::vector<const char *> &inputs);
+
 /// The op, its location and all that its members must agree on.
 std::string describe(const Request &request);
 

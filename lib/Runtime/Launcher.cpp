@@ -23,7 +23,7 @@ Launcher::Devices Launcher::takeDevices() {
 Outcome Launcher::call(const Buffer *const *arguments,
                        const std::vector<int64_t> &donated,
                        Transport *transport,
-                       std::function<bool()> isInterrupted) {
+                       std::function<bool()> isInterrupted, int64_t numCores) {
   std::vector<Donations> donations(numDevices);
   for (int64_t i = 0; i < numDevices; ++i) {
     for (int64_t number : donated) {
@@ -33,27 +33,30 @@ Outcome Launcher::call(const Buffer *const *arguments,
   }
   Outcome outcome;
   if (!runIsolated([&] {
-        outcome =
-            launch(arguments, donations, transport, std::move(isInterrupted));
+        outcome = launch(arguments, donations, transport,
+                         std::move(isInterrupted), numCores);
       }))
-    return {"out of memory: cannot allocate a stack", Fault::OutOfMemory, {}};
+    return {
+        "out of memory: cannot allocate a stack", Fault::OutOfMemory, {}, {}};
   return outcome;
 }
 
 Outcome Launcher::launch(const Buffer *const *arguments,
                          std::vector<Donations> &donations,
                          Transport *transport,
-                         std::function<bool()> isInterrupted) {
+                         std::function<bool()> isInterrupted,
+                         int64_t numCores) {
   std::unique_ptr<Team> team = Team::acquire(numDevices);
   if (!team)
     return {"the system refuses a thread for each of " +
                 std::to_string(numDevices) + " devices",
             Fault::OutOfMemory,
+            {},
             {}};
 
   Devices devices = takeDevices();
   ThreadTransport sharedMemory(numDevices);
-  Run run(transport ? *transport : sharedMemory, numDevices,
+  Run run(transport ? *transport : sharedMemory, numDevices, numCores,
           std::move(isInterrupted));
   team->run(
       numDevices,
@@ -63,12 +66,15 @@ Outcome Launcher::launch(const Buffer *const *arguments,
       [&] { run.checkInterrupt(); });
   Team::recycle(std::move(team));
   if (run.hasStopped())
-    return {run.getReason(), run.getFault(), {}};
+    return {run.getReason(), run.getFault(), {}, {}};
 
   Outcome outcome;
   outcome.results.reserve(numDevices);
-  for (Device &device : devices)
+  outcome.spans.reserve(numDevices);
+  for (Device &device : devices) {
     outcome.results.push_back(device.takeResults());
+    outcome.spans.push_back(device.timeline.takeSpans());
+  }
   std::lock_guard<std::mutex> lock(mutex);
   idleDevices.swap(devices);
   return outcome;

@@ -13,6 +13,8 @@ struct Outcome {
   Fault fault = Fault::Program;
   /// For each device in this process, its results.
   std::vector<std::vector<Result>> results;
+  /// And what it did, if the code records that.
+  std::vector<std::vector<Span>> spans;
 };
 
 /// Calls a per-device function on the devices of this process, and keeps their
@@ -26,10 +28,10 @@ public:
   /// `arguments` holds the argument list of each device. The memory of those
   /// with the numbers `donated` is blocks, which the call takes over. A null
   /// `transport` stands for shared memory, for which all devices must be in
-  /// this process.
+  /// this process. They share `numCores` cores, or with 0 all that it may use.
   Outcome call(const Buffer *const *arguments,
                const std::vector<int64_t> &donated, Transport *transport,
-               std::function<bool()> isInterrupted);
+               std::function<bool()> isInterrupted, int64_t numCores = 0);
 
 private:
   using Devices = std::vector<Device>;
@@ -37,7 +39,7 @@ private:
   Devices takeDevices();
   Outcome launch(const Buffer *const *arguments,
                  std::vector<Donations> &donations, Transport *transport,
-                 std::function<bool()> isInterrupted);
+                 std::function<bool()> isInterrupted, int64_t numCores);
 
   const Entry entry;
   const int64_t firstDevice, numDevices;

@@ -1,11 +1,13 @@
 // The files are those of the manual pages cgroups(7) and proc_pid_mountinfo(5).
 
-#include "lib/Runtime/MemoryLimit.h"
+#include "lib/Runtime/Limits.h"
 
 #include <algorithm>
 #include <fstream>
+#include <sched.h>
 #include <sstream>
 #include <sys/sysinfo.h>
+#include <thread>
 #include <vector>
 
 using namespace mlir::mesh;
@@ -14,17 +16,18 @@ namespace {
 enum class Version { One, Two };
 } // namespace
 
-static bool listsMemory(const std::string &controllers) {
-  return ("," + controllers + ",").find(",memory,") != std::string::npos;
+static bool lists(const std::string &controllers, const std::string &name) {
+  return ("," + controllers + ",").find("," + name + ",") != std::string::npos;
 }
 
-/// The path of this process's group in the hierarchy that may limit memory.
-static std::string findGroup(const std::string &root, Version version) {
+/// The path of this process's group in the hierarchy that has `controller`.
+static std::string findGroup(const std::string &root, Version version,
+                             const std::string &controller) {
   std::ifstream file(root + "/proc/self/cgroup");
   for (std::string id, controllers, path;
        std::getline(file, id, ':') && std::getline(file, controllers, ':') &&
        std::getline(file, path);)
-    if (version == Version::Two ? id == "0" : listsMemory(controllers))
+    if (version == Version::Two ? id == "0" : lists(controllers, controller))
       return path;
   return "";
 }
@@ -32,8 +35,9 @@ static std::string findGroup(const std::string &root, Version version) {
 /// The folders of this process's group and of its ancestors, as far as they are
 /// mounted: a container sees only its own part of the hierarchy.
 static std::vector<std::string> findFolders(const std::string &root,
-                                            Version version) {
-  std::string group = findGroup(root, version) + "/";
+                                            Version version,
+                                            const std::string &controller) {
+  std::string group = findGroup(root, version, controller) + "/";
   std::vector<std::string> folders;
   std::ifstream file(root + "/proc/self/mountinfo");
   for (std::string line; std::getline(file, line);) {
@@ -47,7 +51,7 @@ static std::vector<std::string> findFolders(const std::string &root,
       top += '/';
     bool matches = version == Version::Two
                        ? type == "cgroup2"
-                       : type == "cgroup" && listsMemory(options);
+                       : type == "cgroup" && lists(options, controller);
     if (!matches || group.compare(0, top.size(), top) != 0)
       continue;
     std::string below = group.substr(top.size() - 1);
@@ -70,11 +74,11 @@ int64_t runtime::readMemoryLimit(const std::string &root) {
   auto memory = static_cast<int64_t>(machine.totalram * machine.mem_unit);
   auto swap = static_cast<int64_t>(machine.totalswap * machine.mem_unit);
   int64_t both = memory + swap;
-  for (const std::string &folder : findFolders(root, Version::One)) {
+  for (const std::string &folder : findFolders(root, Version::One, "memory")) {
     lowerTo(memory, folder + "memory.limit_in_bytes");
     lowerTo(both, folder + "memory.memsw.limit_in_bytes");
   }
-  for (const std::string &folder : findFolders(root, Version::Two)) {
+  for (const std::string &folder : findFolders(root, Version::Two, "memory")) {
     lowerTo(memory, folder + "memory.max");
     lowerTo(swap, folder + "memory.swap.max");
   }
@@ -84,4 +88,34 @@ int64_t runtime::readMemoryLimit(const std::string &root) {
 int64_t runtime::getMemoryLimit() {
   static const int64_t bytes = readMemoryLimit();
   return bytes;
+}
+
+int64_t runtime::readCoreQuota(const std::string &root) {
+  int64_t cores = INT64_MAX;
+  // Without a limit, the quota is -1 or "max".
+  auto lowerToRatio = [&](std::istream &quotas, std::istream &periods) {
+    if (int64_t quota = 0, period = 0;
+        quotas >> quota && periods >> period && quota > 0 && period > 0)
+      cores = std::clamp<int64_t>(quota / period, 1, cores);
+  };
+  for (const std::string &folder : findFolders(root, Version::One, "cpu")) {
+    std::ifstream quota(folder + "cpu.cfs_quota_us");
+    std::ifstream period(folder + "cpu.cfs_period_us");
+    lowerToRatio(quota, period);
+  }
+  for (const std::string &folder : findFolders(root, Version::Two, "cpu")) {
+    std::ifstream both(folder + "cpu.max");
+    lowerToRatio(both, both);
+  }
+  return cores;
+}
+
+int64_t runtime::countCores() {
+  static const int64_t quota = readCoreQuota();
+  cpu_set_t allowed;
+  // It fails on a machine with more cores than the set has bits.
+  int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : std::thread::hardware_concurrency();
+  return std::clamp<int64_t>(cores, 1, quota);
 }

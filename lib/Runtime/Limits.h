@@ -1,5 +1,7 @@
-#ifndef MESHIR_LIB_RUNTIME_MEMORYLIMIT_H
-#define MESHIR_LIB_RUNTIME_MEMORYLIMIT_H
+// How much of the machine this process may use.
+
+#ifndef MESHIR_LIB_RUNTIME_LIMITS_H
+#define MESHIR_LIB_RUNTIME_LIMITS_H
 
 #include <cstdint>
 #include <string>
@@ -13,6 +15,14 @@ int64_t readMemoryLimit(const std::string &root = "");
 /// The same, as it was at the first call.
 int64_t getMemoryLimit();
 
+/// The whole cores that a control group's quota pays for, which are at least
+/// one, or INT64_MAX.
+int64_t readCoreQuota(const std::string &root = "");
+
+/// The cores that this thread may run on now, within the quota of the first
+/// call.
+int64_t countCores();
+
 } // namespace mlir::mesh::runtime
 
-#endif // MESHIR_LIB_RUNTIME_MEMORYLIMIT_H
+#endif // MESHIR_LIB_RUNTIME_LIMITS_H

@@ -61,20 +61,26 @@ Team::~Team() {
 }
 
 // std::thread can neither size a stack nor fail without an exception.
-bool Team::addThread() {
+bool mlir::mesh::runtime::startThread(pthread_t &thread, void *(*start)(void *),
+                                      void *argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
+  int status = pthread_create(&thread, &attributes, start, argument);
+  pthread_attr_destroy(&attributes);
+  return status == 0;
+}
+
+bool Team::addThread() {
   auto start = [](void *team) -> void * {
     static_cast<Team *>(team)->serve();
     return nullptr;
   };
   pthread_t thread;
-  int status = pthread_create(&thread, &attributes, start, this);
-  pthread_attr_destroy(&attributes);
-  if (status == 0)
-    threads.push_back(thread);
-  return status == 0;
+  if (!startThread(thread, start, this))
+    return false;
+  threads.push_back(thread);
+  return true;
 }
 
 void Team::serve() {

@@ -11,6 +11,9 @@
 
 namespace mlir::mesh::runtime {
 
+/// Starts a thread that can run generated code, unless the system refuses.
+bool startThread(pthread_t &thread, void *(*start)(void *), void *argument);
+
 /// Persistent threads that, with the calling thread, serve one run at a time.
 class Team {
 public:

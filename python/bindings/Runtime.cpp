@@ -130,6 +130,16 @@ struct Call {
     });
   }
 
+  static bool wait(void *self, MlirStringRef place,
+                   bool (*isDone)(const void *), const void *state) {
+    Call &call = *static_cast<Call *>(self);
+    return call.attempt([&] {
+      call.transport.attr("wait")(
+          nb::cpp_function([=] { return isDone(state); }),
+          nb::bytes(place.data, place.length));
+    });
+  }
+
   static bool isInterrupted(void *self) {
     return !static_cast<Call *>(self)->attempt([] {
       if (PyErr_CheckSignals() != 0)
@@ -158,30 +168,48 @@ struct Call {
       exception = std::make_exception_ptr(ProgramFault(text));
   }
 
+  static void onSpan(void *self, const MeshirSpan *span) {
+    static_cast<Call *>(self)->spans.push_back(*span);
+  }
+
   nb::handle transport;
+  std::vector<MeshirSpan> spans;
   std::vector<Buffers> results;
   std::exception_ptr exception;
   PyThreadState *thread = nullptr;
 };
 
+void appendBytes(MlirStringRef part, void *list) {
+  static_cast<nb::list *>(list)->append(nb::bytes(part.data, part.length));
+}
+
 /// Machine code, and the devices of this process that run it.
 class Kernel {
 public:
   Kernel(MlirModule module, const std::string &entry, int64_t firstDevice,
-         int64_t numDevices, const std::string &cpu)
-      : jit(meshirJitCreate(module, {entry.data(), entry.size()},
-                            {cpu.data(), cpu.size()}),
-            meshirJitDestroy),
-        launcher(nullptr, meshirLauncherDestroy), numDevices(numDevices) {
-    if (!jit)
-      throw nb::value_error("compilation failed");
-    launcher.reset(meshirLauncherCreate(meshirJitGetEntry(jit.get()),
-                                        firstDevice, numDevices));
+         int64_t numDevices, const std::string &cpu, bool isProfiled)
+      : Kernel(meshirJitCreate(module, {entry.data(), entry.size()},
+                               {cpu.data(), cpu.size()}, isProfiled),
+               firstDevice, numDevices) {}
+
+  Kernel(const nb::bytes &image, MlirContext context, int64_t firstDevice,
+         int64_t numDevices)
+      : Kernel(meshirJitLoad(context, {image.c_str(), image.size()}),
+               firstDevice, numDevices) {}
+
+  nb::list save() const {
+    nb::list parts;
+    meshirJitSave(jit.get(), appendBytes, &parts);
+    return parts;
   }
 
   std::vector<Buffers> call(const nb::list &arguments,
-                            std::vector<int64_t> donated,
-                            nb::handle transport) {
+                            std::vector<int64_t> donated, nb::handle transport,
+                            int64_t numCores, nb::handle spans) {
+    const MeshirMpi *mpi =
+        transport.is_none()
+            ? nullptr
+            : nb::cast<const MeshirMpi *>(transport.attr("library"));
     size_t numArguments = arguments.size();
     llvm::SmallVector<MeshirBuffer, 64> table(numDevices * numArguments);
     llvm::SmallVector<const MeshirBuffer *, 8> rows(numDevices);
@@ -201,23 +229,40 @@ public:
       nb::cast<Buffers &>(arguments[i]).release();
     llvm::erase_if(donated, [&](int64_t i) { return !disown(held[i]); });
 
-    Call call{transport, {}, {}};
+    Call call{transport, {}, {}, {}};
     MeshirCaller caller{&call,
-                        transport.is_none() ? nullptr : Call::perform,
+                        mpi,
+                        Call::perform,
+                        Call::wait,
                         Call::isInterrupted,
                         Call::onResult,
                         Call::onError,
+                        Call::onSpan,
                         donated.data(),
-                        static_cast<int64_t>(donated.size())};
+                        static_cast<int64_t>(donated.size()),
+                        numCores};
     call.releaseGil();
     meshirLauncherCall(launcher.get(), rows.data(), &caller);
     call.acquireGil();
     if (call.exception)
       std::rethrow_exception(call.exception);
+    for (const MeshirSpan &span : call.spans)
+      nb::cast<nb::list>(spans).append(
+          nb::make_tuple(span.device, span.name, nb::bytes(span.site),
+                         span.isWaiting, span.start, span.duration));
     return std::move(call.results);
   }
 
 private:
+  Kernel(MeshirJit *code, int64_t firstDevice, int64_t numDevices)
+      : jit(code, meshirJitDestroy), launcher(nullptr, meshirLauncherDestroy),
+        numDevices(numDevices) {
+    if (!jit)
+      throw nb::value_error("compilation failed");
+    launcher.reset(meshirLauncherCreate(meshirJitGetEntry(jit.get()),
+                                        firstDevice, numDevices));
+  }
+
   std::unique_ptr<MeshirJit, void (*)(MeshirJit *)> jit;
   std::unique_ptr<MeshirLauncher, void (*)(MeshirLauncher *)> launcher;
   size_t numDevices;
@@ -237,6 +282,22 @@ void meshir::bindRuntime(nb::module_ &m) {
 
   m.def("read_memory_limit", meshirReadMemoryLimit, "root"_a = "",
         "The bytes that this process may use, by the files under `root`.");
+  m.def("read_core_quota", meshirReadCoreQuota, "root"_a = "",
+        "The cores that its quota pays for, by the files under `root`.");
+  m.def(
+      "get_fingerprint",
+      [](MlirContext context) {
+        nb::list parts;
+        meshirJitPrintFingerprint(context, appendBytes, &parts);
+        return parts;
+      },
+      "context"_a, "Bytes that name this build and this processor.");
+
+  nb::class_<MeshirMpi>(m, "MpiLibrary")
+      .def(nb::init<uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, int,
+                    int64_t>(),
+           "isend"_a, "irecv"_a, "test"_a, "byte_type"_a, "communicator"_a,
+           "tag"_a, "small_bytes"_a);
 
   nb::class_<Buffers>(m, "Buffers")
       .def(nb::init<const nb::list &>(), "arrays"_a)
@@ -249,12 +310,17 @@ void meshir::bindRuntime(nb::module_ &m) {
 
   nb::class_<Kernel>(m, "Kernel")
       .def(nb::init<MlirModule, const std::string &, int64_t, int64_t,
-                    const std::string &>(),
+                    const std::string &, bool>(),
            "module"_a, "entry"_a, "first_device"_a, "num_devices"_a, "cpu"_a,
+           "is_profiled"_a, nb::keep_alive<1, 2>())
+      .def(nb::init<const nb::bytes &, MlirContext, int64_t, int64_t>(),
+           "image"_a, "context"_a, "first_device"_a, "num_devices"_a,
            nb::keep_alive<1, 2>())
+      .def("save", &Kernel::save, "The parts of an image, as bytes.")
       .def("call", &Kernel::call, "arguments"_a, "donated"_a,
-           "transport"_a.none(),
-           "Empties the handles with the numbers `donated`.");
+           "transport"_a.none(), "num_cores"_a, "spans"_a.none(),
+           "Empties the handles with the numbers `donated`. Profiled code "
+           "appends to the list `spans`.");
 
   using Request = MeshirRequest;
   nb::class_<Request>(m, "Request",

@@ -45,6 +45,7 @@ from meshir._runtime.executable import Executable
 from meshir._runtime.transfer import device_put
 
 if TYPE_CHECKING:
+    from meshir._display.profile import Profile, ProfiledLine, profile
     from meshir._display.records import Collective
     from meshir._display.report import Report
     from meshir._display.visualize import visualize
@@ -63,6 +64,7 @@ _LAZY = {
     "Plan": "meshir._planning.plan",
     "Report": "meshir._display.report",
     "plan": "meshir._planning.search",
+    **dict.fromkeys(["Profile", "ProfiledLine", "profile"], "meshir._display.profile"),
     "visualize": "meshir._display.visualize",
 }
 
@@ -82,6 +84,8 @@ __all__ = [
     "P",
     "PartitionSpec",
     "Plan",
+    "Profile",
+    "ProfiledLine",
     "Program",
     "ProgramBuilder",
     "ProgramError",
@@ -112,6 +116,7 @@ __all__ = [
     "pmax",
     "pmin",
     "ppermute",
+    "profile",
     "psum",
     "psum_scatter",
     "scan",

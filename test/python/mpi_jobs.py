@@ -1,6 +1,7 @@
 """What each rank runs in test_mpi.py: `python mpi_jobs.py FUNCTION [ARGUMENT...]`."""
 
 import contextlib
+import os
 import random
 import resource
 import sys
@@ -26,7 +27,15 @@ def all_reduce(body=ALL_REDUCE, size=SIZE):
     return run(np.ones((size, 2), np.float32))
 
 
+def use_mpis_collectives():
+    """The runtime would do the small ones itself."""
+    from meshir._runtime.mpi import transport
+
+    transport.SMALL_BYTES = 0
+
+
 def collectives():
+    use_mpis_collectives()
     for element in ("i1", "i8", "i64", "f16", "bf16", "f32"):
         cases.check_all((2, 3), [[1, 0]], element)
     cases.check_all((2, 1, 3), [[], [0], [2, 1]], "f64")
@@ -42,8 +51,36 @@ def collectives():
     np.testing.assert_array_equal(total(addends).shards[0], long.sum(0))
 
 
+def small_collectives():
+    from meshir._runtime.mpi.transport import Transport
+
+    Transport.__call__ = None
+    cases.check_all((2, 3), [[1, 0], [1], []], "f16", middle=2)
+    cases.check_all((2, 3), [[0]], "i1", middle=0)
+    cases.check_special_floats("f32")
+
+
+def cores_are_shared():
+    from meshir._runtime.backend import start_mpi
+    from meshir._runtime.mpi.cores import share_of
+
+    assert start_mpi().num_cores <= max(len(os.sched_getaffinity(0)) // SIZE, 1)
+    every, low, high = set(range(8)), set(range(4)), set(range(4, 8))
+    assert share_of(every, [every] * 3, 99) == 2
+    assert share_of(low, [low, high, high], 99) == 4
+    assert share_of(low, [low, high], 6) == 3
+    assert share_of({0}, [{0}] * 4, 1) == 1
+
+
+def small_against_large():
+    x = np.ones((SIZE, 9000 if RANK else 2), np.float32)
+    t = "tensor<?xf32>"
+    cases.per_device(SIZE, f"(%x: {t}) -> {t}", ALL_REDUCE.replace(T, t))(x)
+
+
 def integer_reductions():
     """Rows are long enough for an MPI's vector code, and values cover each type's range."""
+    use_mpis_collectives()
     for element in ("i1", "i8", "i16", "i32", "i64"):
         cases.check_all((SIZE,), [[0]], element, middle=37)
     x = np.full((SIZE, 1 << 18), -1, np.int16)
@@ -55,6 +92,7 @@ def integer_reductions():
 def counts_past_the_limit():
     from meshir._runtime.mpi import datatypes
 
+    use_mpis_collectives()
     datatypes.MAX_COUNT = 5
     cases.check_all((2, 1), [[0]], "f16", middle=7)
     cases.check_all((2, 1), [[0]], "i32", middle=7)

@@ -17,6 +17,13 @@ V2 = "46 36 0:42 {} /sys/fs/cgroup rw - cgroup2 cgroup2 rw"
 NO_SWAP = {"memory.swap.max": 0}
 
 
+def write_control_groups(root, groups, mount, files):
+    tree = {f"sys/fs/cgroup/{name}": value for name, value in files.items()}
+    for name, value in (tree | {"proc/self/cgroup": groups, "proc/self/mountinfo": mount}).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{value}\n")
+
+
 @pytest.mark.parametrize(
     ("groups", "mount", "files", "limit"),
     [
@@ -37,10 +44,7 @@ NO_SWAP = {"memory.swap.max": 0}
 )
 def test_control_groups_limit_memory(tmp_path, groups, mount, files, limit):
     machine = read_memory_limit(str(tmp_path))
-    tree = {f"sys/fs/cgroup/{name}": value for name, value in files.items()}
-    for name, value in (tree | {"proc/self/cgroup": groups, "proc/self/mountinfo": mount}).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{value}\n")
+    write_control_groups(tmp_path, groups, mount, files)
     assert read_memory_limit(str(tmp_path)) == (limit or machine)
 
 

@@ -37,6 +37,8 @@ def launch(ranks, *arguments, succeeds=True):
     ("ranks", "job"),
     [
         (6, "collectives"),
+        (6, "small_collectives"),
+        (2, "cores_are_shared"),
         (6, "random_programs"),
         (2, "counts_past_the_limit"),
         (4, "arrays"),
@@ -63,6 +65,7 @@ def test_a_fault_ends_the_job(name):
         ("exception", "ValueError: rank 1 gives up"),
         ("early_exit", "rank 1: has exited"),
         ("different_constants", "differ in an op, a sharding or a constant"),
+        ("small_against_large", "collectives do not match"),
         ("different_shapes", "rank 1: calls @main(float64[3])"),
     ],
 )

@@ -1,4 +1,4 @@
-"""A 4 MiB all_reduce on 2 ranks, against calling mpi4py directly."""
+"""An all_reduce on 2 ranks, against calling mpi4py directly."""
 
 import shutil
 import subprocess
@@ -10,27 +10,55 @@ import numpy as np
 import meshir as mi
 from _timing import alternate
 
-RANKS, COUNT = 2, 1 << 20
+RANKS = 2
 
 
-def measure():
-    from mpi4py import MPI
+def compare(comm, name, ours, theirs, count, **options):
+    ours, theirs = (seconds * 1e6 / count for seconds in alternate(ours, theirs, **options))
+    if comm.rank == 0:
+        print(
+            f"{name:22} meshir {ours:7.2f} us   mpi4py {theirs:7.2f} us   ratio {ours / theirs:.2f}"
+        )
 
-    comm, mesh, addends = MPI.COMM_WORLD, mi.Mesh(RANKS, "d"), mi.P(unreduced="d")
-    x = np.full(COUNT, comm.rank + 1, np.float32)
+
+def measure_long(comm, mesh):
+    x, addends = np.full(1 << 20, comm.rank + 1, np.float32), mi.P(unreduced="d")
     total = np.empty_like(x)
     sharded = mi.ShardedArray.from_shards([x], mesh, addends, x.shape, backend="mpi")
     all_reduce = mi.jit(lambda x: x, mesh=mesh, in_specs=addends, out_specs=mi.P(), backend="mpi")
     comm.Allreduce(x, total)
     np.testing.assert_array_equal(all_reduce(sharded).shards[0], total)
-
     calls = (lambda: all_reduce(sharded), lambda: comm.Allreduce(x, total))
-    ours, theirs = alternate(*calls, rounds=201, repeats=5)
+    compare(comm, "4 MiB", *calls, 1, rounds=201, repeats=5)
+
+
+def measure_short(comm, mesh, count):
+    x, total = np.ones(1), np.empty(1)
+
+    def ours(x):
+        return mi.fori_loop(0, count, lambda _, x: x + x.sum() * 2**-20, x)
+
+    def theirs():
+        for _ in range(count):
+            comm.Allreduce(x, total)
+
+    sharded = mi.device_put(np.ones(RANKS), mesh, mi.P("d"), backend="mpi")
+    run = mi.jit(ours, mesh=mesh, out_specs=mi.P("d"), backend="mpi")
+    (collective,) = run.trace(sharded).report().collectives
+    assert (collective.op, collective.trips or 1) == ("all_reduce", count)
+    np.testing.assert_allclose(run(sharded), (1 + RANKS * 2**-20) ** count)
+    compare(comm, f"8 bytes, {count:,} a call", lambda: run(sharded), theirs, count, rounds=201)
+
+
+def measure():
+    from mpi4py import MPI
+
+    comm, mesh = MPI.COMM_WORLD, mi.Mesh(RANKS, "d")
     if comm.rank == 0:
         print(__doc__)
-        print(
-            f"meshir {ours * 1e6:.0f} us   mpi4py {theirs * 1e6:.0f} us   ratio {ours / theirs:.2f}"
-        )
+    measure_long(comm, mesh)
+    for count in (1000, 1):
+        measure_short(comm, mesh, count)
 
 
 if __name__ == "__main__":

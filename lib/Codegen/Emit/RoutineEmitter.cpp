@@ -2,6 +2,8 @@
 
 #include "lib/Codegen/Emit/RoutineEmitter.h"
 
+#include "lib/Codegen/Emit/Spans.h"
+#include "lib/Codegen/Emit/ToLLVM.h"
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/LoopKernels.h"
@@ -40,6 +42,7 @@ void RoutineEmitter::emitBody() {
 void RoutineEmitter::emit(MutableArrayRef<Step> steps) {
   for (Step &step : steps) {
     code.setLoc(step.loc);
+    bool isSpan = code.target.isProfiled && beginSpan(code, step);
     std::visit(
         [&](auto &action) {
           if constexpr (llvm::is_one_of<decltype(action), ForStep &,
@@ -50,6 +53,8 @@ void RoutineEmitter::emit(MutableArrayRef<Step> steps) {
             emit(action);
         },
         step.action);
+    if (isSpan)
+      code.callRuntime("meshirEndSpan", nullptr);
     for (Buffer *buffer : step.frees)
       code.callRuntime("meshirFree", nullptr, getAddress(*buffer));
   }
@@ -84,10 +89,8 @@ Value RoutineEmitter::emitAddress(const Buffer &buffer) {
   case Buffer::Argument:
     return getArgumentField(buffer.position, 0);
   case Buffer::Constant:
-    if (code.target.isInProcess)
-      return LLVM::IntToPtrOp::create(
-          code, code.pointer,
-          code.get(reinterpret_cast<intptr_t>(buffer.contents.data())));
+    if (code.target.importsConstants && !buffer.contents.empty())
+      return code.importedGlobal(getConstantSymbol(buffer));
     return code.global(DenseElementsAttr::getFromRawBuffer(
         RankedTensorType::get(buffer.contents.size(), code.getI8Type()),
         buffer.contents));

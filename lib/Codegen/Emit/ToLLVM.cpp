@@ -25,6 +25,13 @@ std::string codegen::getEntrySymbol(StringRef entry) {
   return symbol;
 }
 
+// Equal constants are in one place of their context, and so share a symbol.
+std::string codegen::getConstantSymbol(const Buffer &constant) {
+  auto address = reinterpret_cast<uintptr_t>(constant.contents.data());
+  return "mesh.data." + llvm::utohexstr(address) + "." +
+         llvm::utohexstr(constant.contents.size());
+}
+
 static LogicalResult convertArithmetic(ModuleOp module) {
   MLIRContext *context = module.getContext();
   IRRewriter rewriter(context);

@@ -17,6 +17,9 @@ OwningOpRef<ModuleOp> emitLLVM(Schedule &schedule, Location loc,
 /// The symbol of an entry. No name of the user's can clash with the C library.
 std::string getEntrySymbol(StringRef entry);
 
+/// The symbol by which code imports a constant that is not empty.
+std::string getConstantSymbol(const Buffer &constant);
+
 } // namespace mlir::mesh::codegen
 
 #endif // MESHIR_LIB_CODEGEN_EMIT_TOLLVM_H

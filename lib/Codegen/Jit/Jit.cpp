@@ -7,6 +7,7 @@
 #include "lib/Matmul/CollapseMatmul.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Module.h"
@@ -55,32 +56,46 @@ static llvm::Error optimize(llvm::Module &module,
   return llvm::Error::success();
 }
 
-static llvm::Expected<std::unique_ptr<orc::LLJIT>>
-createEngine(orc::ThreadSafeModule code, const Target &target) {
+static orc::JITTargetMachineBuilder describeMachine() {
   orc::JITTargetMachineBuilder builder{
       llvm::Triple(llvm::sys::getProcessTriple())};
-  builder.setCPU(target.cpu).addFeatures(target.features);
   builder.setCodeModel(llvm::CodeModel::Small);
   builder.setRelocationModel(llvm::Reloc::PIC_);
-  auto machine = builder.createTargetMachine();
+  return builder;
+}
+
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+makeObject(llvm::Module &module, const Target &target) {
+  auto machine = describeMachine()
+                     .setCPU(target.cpu)
+                     .addFeatures(target.features)
+                     .createTargetMachine();
   if (!machine)
     return machine.takeError();
-  llvm::Module &module = *code.getModuleUnlocked();
   module.setTargetTriple((*machine)->getTargetTriple());
   module.setDataLayout((*machine)->createDataLayout());
   if (llvm::Error error = optimize(module, **machine))
     return error;
+  return orc::SimpleCompiler(**machine)(module);
+}
 
+static llvm::Expected<std::unique_ptr<orc::LLJIT>>
+createEngine(const Image &image) {
   auto engine = orc::LLJITBuilder()
-                    .setJITTargetMachineBuilder(builder)
+                    .setJITTargetMachineBuilder(describeMachine())
                     .setPlatformSetUp(orc::setUpInactivePlatform)
                     .create();
   if (!engine)
     return engine;
   orc::SymbolMap symbols;
-  for (auto [name, address] : runtime::getSymbols())
+  auto define = [&](StringRef name, const void *address) {
     symbols[(*engine)->mangleAndIntern(name)] = {
         orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
+  };
+  for (auto [name, address] : runtime::getSymbols())
+    define(name, address);
+  for (const auto &[name, contents] : image.constants)
+    define(name, contents.data());
   if (llvm::Error error = (*engine)->getMainJITDylib().define(
           orc::absoluteSymbols(std::move(symbols))))
     return error;
@@ -90,13 +105,38 @@ createEngine(orc::ThreadSafeModule code, const Target &target) {
     (*engine)->getMainJITDylib().addGenerator(std::move(*libgcc));
   else
     llvm::consumeError(libgcc.takeError());
-  if (llvm::Error error = (*engine)->addIRModule(std::move(code)))
+  if (llvm::Error error = (*engine)->addObjectFile(
+          llvm::MemoryBuffer::getMemBufferCopy(image.object)))
     return error;
   return engine;
 }
 
+static std::nullptr_t fail(Location loc, llvm::Error error) {
+  emitError(loc, "cannot make machine code: ") << toString(std::move(error));
+  return nullptr;
+}
+
+std::unique_ptr<Jit> Jit::link(Location loc, Image image) {
+  auto engine = createEngine(image);
+  if (!engine)
+    return fail(loc, engine.takeError());
+  auto address = (*engine)->lookup(image.entry);
+  if (!address)
+    return fail(loc, address.takeError());
+  return std::unique_ptr<Jit>(new Jit(std::move(image), std::move(*engine),
+                                      address->toPtr<runtime::Entry>()));
+}
+
+static void collectConstants(const Schedule &schedule, Image &image) {
+  for (const Routine &routine : llvm::make_pointee_range(schedule.routines))
+    for (const Buffer &buffer : routine.buffers)
+      if (buffer.kind == Buffer::Constant && !buffer.contents.empty())
+        image.constants[getConstantSymbol(buffer)] = {buffer.contents.data(),
+                                                      buffer.contents.size()};
+}
+
 std::unique_ptr<Jit> Jit::compile(ModuleOp module, StringRef entry,
-                                  StringRef cpu) {
+                                  StringRef cpu, bool isProfiled) {
   Location loc = module.getLoc();
   FailureOr<Target> target = Target::get(loc, cpu);
   if (failed(target))
@@ -106,37 +146,44 @@ std::unique_ptr<Jit> Jit::compile(ModuleOp module, StringRef entry,
                    << "which lacks " << target->missingOnHost;
     return nullptr;
   }
-  target->isInProcess = true;
+  target->importsConstants = true;
+  target->isProfiled = isProfiled;
 
   OwningOpRef<ModuleOp> copy = module.clone();
   collapseMatmuls(*copy);
+  Image image;
   OwningOpRef<ModuleOp> lowered;
   if (FailureOr<Schedule> schedule = makeSchedule(*copy, entry, *target);
-      succeeded(schedule))
+      succeeded(schedule)) {
     lowered = emitLLVM(*schedule, loc, *target);
+    collectConstants(*schedule, image);
+  }
   if (!lowered)
     return nullptr;
-  auto context = std::make_unique<llvm::LLVMContext>();
+  llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> code =
-      translateModuleToLLVMIR(*lowered, *context);
+      translateModuleToLLVMIR(*lowered, context);
   if (!code)
     return nullptr;
-
-  auto fail = [&](llvm::Error error) {
-    emitError(loc, "cannot make machine code: ") << toString(std::move(error));
-    return nullptr;
-  };
-  auto engine = createEngine({std::move(code), std::move(context)}, *target);
-  if (!engine)
-    return fail(engine.takeError());
-  auto address = (*engine)->lookup(getEntrySymbol(entry));
-  if (!address)
-    return fail(address.takeError());
-  return std::unique_ptr<Jit>(
-      new Jit(std::move(*engine), address->toPtr<runtime::Entry>()));
+  auto object = makeObject(*code, *target);
+  if (!object)
+    return fail(loc, object.takeError());
+  image.entry = getEntrySymbol(entry);
+  image.object = (*object)->getBuffer();
+  return link(loc, std::move(image));
 }
 
-Jit::Jit(std::unique_ptr<orc::LLJIT> engine, runtime::Entry entry)
-    : engine(std::move(engine)), entry(entry) {}
+std::unique_ptr<Jit> Jit::load(Location loc, StringRef saved) {
+  // This also sets up LLVM's backend.
+  if (failed(Target::get(loc, {})))
+    return nullptr;
+  std::optional<Image> image = Image::read(saved);
+  if (!image)
+    return fail(loc, llvm::createStringError("the saved code is damaged"));
+  return link(loc, std::move(*image));
+}
+
+Jit::Jit(Image image, std::unique_ptr<orc::LLJIT> engine, runtime::Entry entry)
+    : image(std::move(image)), engine(std::move(engine)), entry(entry) {}
 
 Jit::~Jit() = default;

@@ -3,6 +3,7 @@
 #ifndef MESHIR_LIB_CODEGEN_JIT_JIT_H
 #define MESHIR_LIB_CODEGEN_JIT_JIT_H
 
+#include "lib/Codegen/Jit/Image.h"
 #include "lib/Runtime/Abi.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -24,14 +25,22 @@ public:
   /// The code reads tensor constants where the module's context keeps them, so
   /// it must not run after that context is gone.
   static std::unique_ptr<Jit> compile(ModuleOp module, StringRef entry,
-                                      StringRef cpu = {});
+                                      StringRef cpu = {},
+                                      bool isProfiled = false);
+  /// Links what `save` has written in a process with the same fingerprint. The
+  /// code reads its constants from `saved`, which is aligned to 16 bytes.
+  static std::unique_ptr<Jit> load(Location loc, StringRef saved);
   ~Jit();
 
+  void save(raw_ostream &stream) const { image.write(stream); }
   runtime::Entry getEntry() const { return entry; }
 
 private:
-  Jit(std::unique_ptr<llvm::orc::LLJIT> engine, runtime::Entry entry);
+  Jit(codegen::Image image, std::unique_ptr<llvm::orc::LLJIT> engine,
+      runtime::Entry entry);
+  static std::unique_ptr<Jit> link(Location loc, codegen::Image image);
 
+  codegen::Image image;
   std::unique_ptr<llvm::orc::LLJIT> engine;
   runtime::Entry entry;
 };

@@ -45,6 +45,11 @@ Value CodeBuilder::calculate(Index::Operator kind, Index lhs, Index rhs) {
   case Operator::Divide:
     return arith::DivUIOp::create(*this, a, b);
   case Operator::Remainder:
+    // A whole number of vectors needs no masked end.
+    if (auto factors = matchProduct(a);
+        factors && llvm::isPowerOf2_64(rhs.getStaticOr(0)) &&
+        factors->second.getStaticOr(1) % rhs.getStatic() == 0)
+      return get(0);
     return arith::RemUIOp::create(*this, a, b);
   case Operator::FloorDivide:
     return get(select(compare(Predicate::slt, lhs, 0), -1 - (-1 - lhs) / rhs,
@@ -337,6 +342,18 @@ Value CodeBuilder::global(Attribute contents) {
   return LLVM::AddressOfOp::create(*this, cast<LLVM::GlobalOp>(symbol));
 }
 
+Value CodeBuilder::importedGlobal(StringRef name) {
+  Operation *&symbol = symbols[getStringAttr(name)];
+  if (!symbol) {
+    InsertionGuard guard(*this);
+    setInsertionPointToEnd(output.getBody());
+    symbol = LLVM::GlobalOp::create(
+        *this, LLVM::LLVMArrayType::get(getI8Type(), 0), /*isConstant=*/true,
+        LLVM::Linkage::External, name, Attribute());
+  }
+  return LLVM::AddressOfOp::create(*this, cast<LLVM::GlobalOp>(symbol));
+}
+
 Value CodeBuilder::table(ArrayRef<int64_t> numbers) {
   return global(
       getI64TensorAttr(numbers.empty() ? ArrayRef<int64_t>{0} : numbers));
@@ -421,6 +438,7 @@ void CodeBuilder::callKernel(StringRef kind, KernelSignature &signature,
   Attribute key = getDenseI64ArrayAttr(signature.key);
   Operation *kernel = symbols.lookup(key);
   if (!kernel) {
+    llvm::SaveAndRestore depth(kernelDepth, kernelDepth + 1);
     auto bind = [&](ValueRange values) {
       for (auto [variable, number] : signature.variables)
         *variable = values[number];

@@ -75,6 +75,8 @@ public:
   Value reserveStack(int64_t bytes);
   /// The address of a constant: a C string, or dense elements.
   Value global(Attribute contents);
+  /// The address of data that the linker provides.
+  Value importedGlobal(StringRef name);
   Value table(ArrayRef<int64_t> numbers);
   /// The address of an array, which is on the stack unless it is constant.
   Value array(ArrayRef<Index> numbers);
@@ -96,6 +98,8 @@ public:
   /// Calls the kernel with this signature, which `body` emits if it is new.
   void callKernel(StringRef kind, KernelSignature &signature,
                   function_ref<void()> body);
+  /// Whether the current kernel is called by another, and so is a small piece.
+  bool isInSubkernel() const { return kernelDepth > 1; }
   /// Moves the insertion point to the start of the current function.
   void setInsertionPointToEntry() { setInsertionPointToStart(frame.entry); }
 
@@ -109,7 +113,7 @@ private:
   } frame;
 
   ModuleOp output;
-  unsigned numSymbols = 0;
+  unsigned numSymbols = 0, kernelDepth = 0;
   /// Globals by contents, C functions by name and kernels by key.
   DenseMap<Attribute, Operation *> symbols;
 };

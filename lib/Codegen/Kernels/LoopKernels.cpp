@@ -7,6 +7,7 @@
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/Registers.h"
+#include "lib/Codegen/Kernels/Spread.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -66,7 +67,10 @@ void codegen::emitMap(CodeBuilder &code, Formula formula,
   formula.coalesce();
   KernelSignature signature;
   signature.add(code, formula);
-  code.callKernel("map", signature, [&] { emitMapLoops(code, formula); });
+  code.callKernel("map", signature, [&] {
+    spread(code, formula,
+           [&](const Formula &part) { emitMapLoops(code, part); });
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -272,6 +276,8 @@ void codegen::emitReduction(CodeBuilder &code, Formula nest) {
   nest.coalesce();
   KernelSignature signature;
   signature.add(code, nest);
-  code.callKernel("reduce", signature,
-                  [&] { ReductionKernel(code, nest).emit(); });
+  code.callKernel("reduce", signature, [&] {
+    spread(code, nest,
+           [&](const Formula &part) { ReductionKernel(code, part).emit(); });
+  });
 }

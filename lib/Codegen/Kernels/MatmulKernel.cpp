@@ -14,6 +14,7 @@
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/LoopKernels.h"
 #include "lib/Codegen/Kernels/Registers.h"
+#include "lib/Codegen/Kernels/Spread.h"
 #include "lib/Codegen/Kernels/Tile.h"
 
 using namespace mlir;
@@ -25,14 +26,11 @@ constexpr int64_t kBlockRows = 48;
 
 namespace {
 
-struct Span {
-  Index start, size;
-};
-
 class ProductKernel {
 public:
   ProductKernel(CodeBuilder &code, const MatrixProduct &product);
-  void emit();
+  /// `part` is of the batch, the rows and the columns, in whole tiles.
+  void emit(ArrayRef<Span> part);
 
 private:
   /// Copies a part of `matrix` to `to`, which is free x depth.
@@ -45,7 +43,7 @@ private:
   /// Asks for one panel's share of the rows that the next tiles will read.
   void prefetchNextRows(Rows lhs, Index panel);
   void multiplyRows(Span rows, Rows lhs);
-  void multiplyBlock();
+  void multiplyBlock(Span rows);
   Rows getInPlace(const MatrixOperand &matrix, Index free, Index depth,
                   unsigned strideDim);
 
@@ -231,11 +229,12 @@ void ProductKernel::multiplyRows(Span rows, Rows lhs) {
   });
 }
 
-void ProductKernel::multiplyBlock() {
+void ProductKernel::multiplyBlock(Span rows) {
   code.callRuntime("meshirPoll", nullptr);
   if (packedRhs)
     packRhs();
-  code.blockLoop(numRows, kBlockRows, [&](Index i, Index count) {
+  code.blockLoop(rows.size, kBlockRows, [&](Index i, Index count) {
+    i = rows.start + i;
     if (!packedLhs)
       return multiplyRows({i, count},
                           getInPlace(product.lhs, i, depth.start, 0));
@@ -245,16 +244,16 @@ void ProductKernel::multiplyBlock() {
   });
 }
 
-void ProductKernel::emit() {
-  code.loop(0, product.output.sizes[0], 1, [&](Index b) {
-    batch = b;
-    code.blockLoop(numColumns, blockColumns, [&](Index j, Index width) {
-      columns = {j, width};
+void ProductKernel::emit(ArrayRef<Span> part) {
+  code.loop(0, part[0].size, 1, [&](Index b) {
+    batch = part[0].start + b;
+    code.blockLoop(part[2].size, blockColumns, [&](Index j, Index width) {
+      columns = {part[2].start + j, width};
       // A depth of 0 takes one trip, which clears the output.
       code.loop(0, max(product.depth, 1), blockDepth, [&](Index k) {
         bool isEven = (product.depth % blockDepth).is(0);
         depth = {k, isEven ? blockDepth : min(product.depth - k, blockDepth)};
-        multiplyBlock();
+        multiplyBlock(part[1]);
       });
     });
   });
@@ -272,6 +271,11 @@ void codegen::emitProduct(CodeBuilder &code, MatrixProduct product) {
   signature.addKey(product.accumulates);
   if (product.epilogue)
     signature.add(code, *product.epilogue);
-  code.callKernel("matmul", signature,
-                  [&] { ProductKernel(code, product).emit(); });
+  code.callKernel("matmul", signature, [&] {
+    int64_t columns =
+        TileShape(code.target, product.output.getElement()).columns;
+    spreadProduct(code, product, kBlockRows, columns, [&](ArrayRef<Span> part) {
+      ProductKernel(code, product).emit(part);
+    });
+  });
 }

@@ -6,6 +6,7 @@
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/Registers.h"
+#include "lib/Codegen/Kernels/Spread.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -118,5 +119,9 @@ void codegen::emitScan(CodeBuilder &code, Formula nest, unsigned dim) {
   KernelSignature signature;
   signature.addKey(dim);
   signature.add(code, nest);
-  code.callKernel("scan", signature, [&] { emitScanLoops(code, nest, dim); });
+  code.callKernel("scan", signature, [&] {
+    spread(
+        code, nest,
+        [&](const Formula &part) { emitScanLoops(code, part, dim); }, dim);
+  });
 }

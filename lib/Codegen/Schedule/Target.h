@@ -27,8 +27,10 @@ struct Target {
   std::string missingOnHost;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
-  /// Whether the code will run in this process, and so may point into it.
-  bool isInProcess = false;
+  /// Whether the code will be linked against its tensor constants.
+  bool importsConstants = false;
+  /// Whether the code records how long each kernel and collective takes.
+  bool isProfiled = false;
 };
 
 } // namespace mlir::mesh::codegen

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import errno
 import json
 import math
@@ -20,6 +21,7 @@ from meshir._check import compare
 from meshir._core.errors import Error
 from meshir._core.files import replacing
 from meshir._core.types import DType, format_type, is_float
+from meshir._display.profile import profile
 from meshir._ir.context import format_location
 from meshir._ir.entry import attribute, find_entry, reachable_ops, symbols_of
 from meshir._ir.types import dtype_of, shape_of
@@ -118,6 +120,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--backend", choices=BACKENDS, help="default: MESHIR_BACKEND, or else threads")
     add("--check", action="store_true", help="compare with the same function on one device")
     add("--report", action="store_true", help="print the cost per device; alone, do not run")
+    add("--profile", metavar="TRACE.json", help="print the time by line, and write a trace")
     add("--json", action="store_true", help="print one JSON object in place of text")
     return parser
 
@@ -172,11 +175,13 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
         program = _bind_arguments(program, entry, options.input)
     if options.check:
         _require_global(program, entry)
-    partitioned = program._partition(hardware=options.hardware, memory_limit=options.memory_limit)
+    partitioned = program._partition_once(
+        hardware=options.hardware, memory_limit=options.memory_limit
+    )
     if options.report:
         report = partitioned.report(entry)
         printer.add(str(report), **json.loads(report.to_json()))
-        if not (options.input or options.output or options.check):
+        if not (options.input or options.output or options.check or options.profile):
             return printer.finish()
 
     executable = Executable(partitioned.module, entry, backend)
@@ -192,6 +197,13 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
     start = time.perf_counter()
     results = _call(executable, inputs)
     _describe(printer, signature, results, time.perf_counter() - start, not options.output)
+    if options.profile:
+        # The first call has warmed up the devices.
+        with profile(options.hardware) as timed:
+            _call(executable, inputs)
+        printer.add(str(timed), profile=list(map(dataclasses.asdict, timed.lines)))
+        if is_first:
+            timed.save(options.profile)
     if options.check:
         error = _check(program, entry, inputs, results, is_first)
         printer.add(f"check passed: the largest relative error is {error:.3g}", error=error)

@@ -3,11 +3,15 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 # Packages whose frames can stand between the user's line and ours.
 _LIBRARIES = frozenset({"meshir", "numpy", "jax", "opt_einsum", "contextlib", "functools"})
+_recorded: ContextVar[list[str]] = ContextVar("recorded")
 
 
 def user_frame() -> FrameType | None:
@@ -20,11 +24,22 @@ def user_frame() -> FrameType | None:
 
 def warn(message: str) -> None:
     """Issues a `UserWarning` at the user's line."""
+    _recorded.get([]).append(message)
     frame: FrameType | None = sys._getframe()
     user, level = user_frame(), 1
     while frame and frame is not user:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[str]]:
+    """Also lists what this thread passes to `warn` in the block."""
+    token = _recorded.set([])
+    try:
+        yield _recorded.get()
+    finally:
+        _recorded.reset(token)
 
 
 def manual_page(page: str) -> str:

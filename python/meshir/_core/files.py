@@ -10,6 +10,12 @@ from pathlib import Path
 from meshir._core.errors import Error
 
 
+def as_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
+        raise Error(f"expected a file's path, not {path!r}")
+    return Path(path)
+
+
 def _find_replaceable(path: Path) -> Path | None:
     """Follows links to the name of a regular file, which need not exist yet."""
     with contextlib.suppress(FileNotFoundError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.files import replacing
+from meshir._core.files import as_path, replacing
 from meshir._core.foreign import require_jax
 from meshir._ir.constants import read_constants
 from meshir._ir.context import clone_module, diagnostics, isolated, new_context
@@ -17,18 +17,13 @@ from meshir._ir.entry import extract_entry, find_entry, has_alternatives
 from meshir._ir.hardware import HardwareFields, check_hardware, has_goal
 from meshir._ir.passes import partition, run_pipeline
 from meshir._ir.subprograms import subprograms
+from meshir._runtime import cache
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
 
 if TYPE_CHECKING:
     from meshir._display.report import Report
     from meshir._runtime.executable import Executable
-
-
-def _as_path(path: str | os.PathLike[str]) -> Path:
-    if not isinstance(path, str | os.PathLike) or "\0" in os.fspath(path):
-        raise Error(f"expected a file's path, not {path!r}")
-    return Path(path)
 
 
 @isolated
@@ -69,7 +64,7 @@ class Program:
     def load(cls, path: str | os.PathLike[str]) -> "Program":
         """Reads and verifies a file of MLIR text or bytecode."""
         try:
-            data = _as_path(path).read_bytes()
+            data = as_path(path).read_bytes()
         except OSError as error:
             raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
         return cls(_read(data, os.fspath(path), f"cannot load {os.fspath(path)}"))
@@ -79,7 +74,7 @@ class Program:
         """Writes bytecode if `path` ends in `.mlirbc`, else text with locations."""
         self.verify()
         data = io.BytesIO()
-        if _as_path(path).suffix == ".mlirbc":
+        if as_path(path).suffix == ".mlirbc":
             self._module.operation.write_bytecode(data)
         else:
             self._module.operation.print(file=data, binary=True, enable_debug_info=True)
@@ -129,7 +124,7 @@ class Program:
         from meshir._runtime.executable import Executable
 
         program, entry = self._only(entry)
-        return Executable(program.partition().module, entry, backend or self._backend)
+        return Executable(program._partition_once().module, entry, backend or self._backend)
 
     def to_stablehlo(self, entry: str | None = None) -> str:
         """What each device runs of the function `entry`, as a module of StableHLO."""
@@ -166,6 +161,16 @@ class Program:
         # Passes assume valid input, and the user may have edited the module.
         self.verify()
         return self._with_module(clone_module(self._module))
+
+    def _partition_once(self, **options: str | bool | None) -> "Program":
+        """What `_partition` gives, from the cache on disk if there is one."""
+        if cache.is_enabled():
+            self.verify()
+        settings = self._implicit_collectives, options
+        module = cache.derive_module(
+            self._module, settings, lambda: self._partition(**options).module
+        )
+        return self._with_module(module)
 
     def _with_module(self, module: ir.Module) -> "Program":
         program = Program(

@@ -88,6 +88,15 @@ def find_devices(backend: str | None, count: int) -> Devices:
     return Devices(range(world.rank, world.rank + 1), world)
 
 
+def count_cores(devices: Devices) -> int:
+    """The cores that this process's devices share. With 0 the runtime asks the system."""
+    if not (setting := os.environ.get("MESHIR_NUM_THREADS")):
+        return devices.world.num_cores if devices.world else 0
+    if not (setting.strip().isdecimal() and len(setting) < 9 and 0 < int(setting) <= MAX_THREADS):
+        raise Error(f"MESHIR_NUM_THREADS must be from 1 to {MAX_THREADS}, not {setting!r}")
+    return int(setting)
+
+
 def name_step(action: str, identity: str) -> str:
     """A short name for what all ranks do together. It differs wherever `identity` does."""
     digest = hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()

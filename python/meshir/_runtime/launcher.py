@@ -1,5 +1,7 @@
 """Compiles a per-device function, and runs it on the buffers of devices."""
 
+import contextlib
+import functools
 import math
 import os
 from collections.abc import Sequence
@@ -9,8 +11,10 @@ from meshir._core.errors import DeadlockError, OutOfMemoryError, ProgramError
 from meshir._core.types import format_type
 from meshir._ir.context import diagnostics, isolated
 from meshir._ir.entry import find_entry, reachable_ops
-from meshir._runtime.backend import Devices, name_step
+from meshir._runtime import cache
+from meshir._runtime.backend import Devices, count_cores, name_step
 from meshir._runtime.blocks import memory_limit
+from meshir._runtime.recording import Call, Span, recorders
 from meshir._runtime.signature import Port, Signature
 from meshir.mlir import ir
 from meshir.mlir._mlir_libs import _meshir
@@ -34,11 +38,10 @@ class _NativeLauncher:
     @isolated
     def __init__(self, module: ir.Module, signature: Signature, devices: Devices) -> None:
         self._name = name = signature.name
-        self._world = devices.world
-        local, cpu = devices.local, os.environ.get("MESHIR_CPU", "")
-        with diagnostics(module.context, f"cannot compile @{name}"):
-            self._kernel = Kernel(module, name, local.start, len(local), cpu)
-        self._result_bytes = len(local) * sum(map(_static_bytes, signature.results))
+        self._module, self._local, self._world = module, devices.local, devices.world
+        self._cpu, self._num_cores = os.environ.get("MESHIR_CPU", ""), count_cores(devices)
+        self._kernel = self._load_or_compile(is_profiled=False)
+        self._result_bytes = len(devices.local) * sum(map(_static_bytes, signature.results))
         if devices.world:
             types = ", ".join(map(_describe, signature.arguments))
             self._step = name_step(f"calls @{name}({types})", name + str(module))
@@ -68,13 +71,39 @@ class _NativeLauncher:
         self, arguments: list[Buffers], donated: Sequence[int], transport: object
     ) -> list[Buffers]:
         try:
-            return self._kernel.call(arguments, donated, transport)
+            if not (listeners := recorders.get()):
+                return self._kernel.call(arguments, donated, transport, self._num_cores, None)
+            spans: list[Span] = []
+            kernel = self._profiled_kernel
+            results = kernel.call(arguments, donated, transport, self._num_cores, spans)
+            for record in listeners:
+                record(Call(self._module, self._name, self._local, spans))
+            return results
         except _meshir.ProgramFault as fault:
             raise ProgramError(str(fault)) from None
         except _meshir.DeadlockFault as fault:
             raise DeadlockError(str(fault)) from None
         except _meshir.MemoryFault as fault:
             raise OutOfMemoryError(str(fault)) from None
+
+    @functools.cached_property
+    def _profiled_kernel(self) -> Kernel:
+        """Other calls do not pay for its clocks."""
+        return self._load_or_compile(is_profiled=True)
+
+    @isolated
+    def _load_or_compile(self, is_profiled: bool) -> Kernel:
+        module, name, devices = self._module, self._name, (self._local.start, len(self._local))
+        failure = f"cannot compile @{name}"
+        entry = cache.locate(module, "code", (name, self._cpu, is_profiled))
+        if entry and (image := entry.read()):
+            with contextlib.suppress(ProgramError), diagnostics(module.context, failure):
+                return Kernel(image, module.context, *devices)
+        with diagnostics(module.context, failure):
+            kernel = Kernel(module, name, *devices, self._cpu, is_profiled)
+        if entry:
+            entry.write(kernel.save())
+        return kernel
 
 
 def _static_bytes(port: Port) -> int:

@@ -1,7 +1,10 @@
-"""Carries out the runtime's requests with MPI's collectives."""
+"""Carries out the runtime's requests with MPI's collectives.
 
-import functools
-import hashlib
+The runtime has made sure that the members' requests match, and does the small ones itself: see
+lib/Runtime/MpiTransport.h.
+"""
+
+import ctypes
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -9,19 +12,20 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from meshir._core.errors import DeadlockError, ProgramError
+from meshir._core.errors import ProgramError
 from meshir._runtime.mpi import datatypes
 from meshir._runtime.mpi.datatypes import pieces_of
 from meshir._runtime.mpi.reductions import find_reduction
-from meshir._runtime.mpi.watchdog import Watchdog, list_ranks
+from meshir._runtime.mpi.watchdog import Watchdog
+from meshir.mlir._mlir_libs._meshir import MpiLibrary
 
 # A native Request, whose buffers are arrays of rows x pieces x bytes.
 Request = Any
 
 _HANDSHAKE, _READY, _MESSAGE, _PAYLOAD = range(4)
 _NOBODY = -1
-_GREETING_BYTES = 256
-_DIGEST_BYTES = 16
+# Of all inputs of a group together.
+SMALL_BYTES = 16 << 10
 _LONG_BLOCK_BYTES = 256 << 10
 
 
@@ -29,6 +33,7 @@ class Transport:
     def __init__(self, comm: MPI.Intracomm, watchdog: Watchdog):
         self._comm = comm.Dup()
         self._watchdog = watchdog
+        self.library = _find_library(self._comm)
         self._groups: dict[tuple[int, ...], MPI.Intracomm] = {}
         self._sends: deque[MPI.Request] = deque()
         # Messages of this call that went to, and came from, each rank.
@@ -41,12 +46,15 @@ class Transport:
             return self._send(request, members[request.target])
         if request.name == "recv":
             return self._recv(request, members)
-        self._shake_hands(request, members)
         if request.name in ("shift", "permute"):
             return self._permute(request, members)
         if request.input.size:
             _COLLECTIVES[request.name](self._group(members), request)
         return None
+
+    def wait(self, is_done: Callable[[], bool], place: bytes) -> None:
+        """For the runtime, once a wait of its own has become long."""
+        self._watchdog.wait(is_done, place.decode(errors="replace"))
 
     def drop_messages(self) -> None:
         """Discards what was sent and never received, so no later call gets it. Collective."""
@@ -74,24 +82,6 @@ class Transport:
             group.Free()
             everyone.Free()
         return self._groups[members]
-
-    def _shake_hands(self, request: Request, members: tuple[int, ...]) -> None:
-        """A watched barrier that compares requests: MPI hangs on collectives that differ."""
-        name = "permute" if request.name == "shift" else request.name
-        shapes = request.input.shape, request.output.shape
-        terms = name, members, shapes, request.element, request.reduction, request.root
-        place = f"waiting in {request.description}"
-        own, position = _greeting(terms, place), members.index(self._comm.rank)
-        for step in range((len(members) - 1).bit_length()):
-            source = members[position - 2**step]
-            target = members[(position + 2**step) % len(members)]
-            other = bytearray(_GREETING_BYTES)
-            receiving = self._comm.Irecv(other, source, _HANDSHAKE)
-            self._watchdog.wait_all([receiving, self._comm.Isend(own, target, _HANDSHAKE)], place)
-            if other[:_DIGEST_BYTES] != own[:_DIGEST_BYTES]:
-                theirs = bytes(other[_DIGEST_BYTES:].rstrip(b"\0"))
-                places = {source: theirs, self._comm.rank: place.encode()}
-                raise DeadlockError("collectives do not match:" + list_ranks(places))
 
     def _permute(self, request: Request, members: tuple[int, ...]) -> None:
         source, target = (
@@ -132,10 +122,12 @@ class Transport:
         self._received[rank] += 1
 
 
-@functools.lru_cache(4096)
-def _greeting(terms: tuple[object, ...], place: str) -> bytes:
-    digest = hashlib.blake2b(repr(terms).encode(), digest_size=_DIGEST_BYTES).digest()
-    return (digest + place.encode())[:_GREETING_BYTES]
+def _find_library(comm: MPI.Intracomm) -> MpiLibrary:
+    """The MPI that mpi4py has loaded, for the runtime to call."""
+    library = ctypes.CDLL(MPI.__file__)
+    functions = library.MPI_Isend, library.MPI_Irecv, library.MPI_Test
+    isend, irecv, test = (ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions)
+    return MpiLibrary(isend, irecv, test, MPI.BYTE.handle, comm.handle, _HANDSHAKE, SMALL_BYTES)
 
 
 def _move(operation: Callable[..., None]) -> Callable[[MPI.Intracomm, Request], None]:

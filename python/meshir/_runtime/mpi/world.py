@@ -12,6 +12,7 @@ from mpi4py import MPI
 
 from meshir._core.errors import DeadlockError, Error
 from meshir._runtime.backend import end_job
+from meshir._runtime.mpi.cores import count_own_cores
 from meshir._runtime.mpi.datatypes import bytes_of
 from meshir._runtime.mpi.transport import Transport
 from meshir._runtime.mpi.watchdog import Watchdog, list_ranks
@@ -24,6 +25,7 @@ class World:
     def __init__(self) -> None:
         self._comm = MPI.COMM_WORLD.Dup()
         self.rank, self.size = self._comm.rank, self._comm.size
+        self.num_cores = count_own_cores(self._comm)
         self._watchdog = Watchdog(self._comm)
         self.transport = Transport(self._comm, self._watchdog)
         self._lock = threading.RLock()
