@@ -133,8 +133,8 @@ def _pad(array: Tracer, pad_width: object, mode: object = "constant", **options:
             if any(width):
                 sources = judge(np.pad, np.arange(array.shape[axis]), width, mode)
                 edges = np.split(sources, [width[0], len(sources) - width[1]])[::2]
-                before, after = (_copies_of(array, edge, axis) for edge in edges)
-                array = _concatenate([*before, array, *after], axis)
+                head, tail = (_copies_of(array, edge, axis) for edge in edges)
+                array = _concatenate([*head, array, *tail], axis)
         return array
     if not isinstance(constant_values, Tracer) and np.ndim(constant_values) == 0:
         number = np.asarray(constant_values).astype(array.dtype)

@@ -1,5 +1,6 @@
 """Functions that rearrange one array, or make one like it."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -237,27 +238,9 @@ def _full_like(
     return full(sizes, judge(np.full, (), value, dtype), dtype)
 
 
-@implements(np.zeros_like, np.empty_like)
-def _zeros_like(
-    a: Tracer,
-    dtype: DTypeLike | None = None,
-    order: str = "K",
-    subok: bool = True,
-    shape: object = None,
-    *,
-    device: object = None,
-) -> Tracer:
-    return _full_like(a, 0, dtype, order, subok, shape, device=device)
+def _filled_like(number: int, a: Tracer, *args: Any, **kwargs: Any) -> Tracer:
+    return _full_like(a, number, *args, **kwargs)
 
 
-@implements(np.ones_like)
-def _ones_like(
-    a: Tracer,
-    dtype: DTypeLike | None = None,
-    order: str = "K",
-    subok: bool = True,
-    shape: object = None,
-    *,
-    device: object = None,
-) -> Tracer:
-    return _full_like(a, 1, dtype, order, subok, shape, device=device)
+implements(np.zeros_like, np.empty_like)(functools.partial(_filled_like, 0))
+implements(np.ones_like)(functools.partial(_filled_like, 1))
