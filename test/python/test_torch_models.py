@@ -73,9 +73,11 @@ def test_an_output_becomes_a_dict_without_its_cache(llama):
     np.testing.assert_array_equal(output["logits"], llama(torch.tensor(IDS)).logits.detach())
 
 
-def test_the_example_generates_with_a_cache(llama):
+@pytest.mark.parametrize("backend", ["threads", "jax"])
+def test_the_example_generates_with_a_cache(llama, backend):
     prompt = IDS[0].tolist()
-    logits = np.array(list(map(np.asarray, LLAMA.generate(llama, prompt, 4, Mesh(3, "model")))))
+    steps = LLAMA.generate(llama, prompt, 4, Mesh(3, "model"), backend)
+    logits = np.array(list(map(np.asarray, steps)))
     assert LLAMA.largest_error(llama, prompt, logits) < 1e-4
 
 
