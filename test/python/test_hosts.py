@@ -16,6 +16,7 @@ import meshir as mi
 from collective_cases import per_device
 from faulty_programs import T
 from meshir import Mesh, P
+from meshir.mlir._mlir_libs import _meshir
 
 HERE = Path(__file__).parent
 BYTECODE = HERE.parent / "Dialect" / "Bytecode" / "version-1.mlirbc"
@@ -138,6 +139,6 @@ def test_reading_bytecode_does_not_fork():
 
 
 def test_a_checker_that_cannot_start_is_not_blamed_on_the_file(monkeypatch, tmp_path):
-    monkeypatch.setattr(mi._program._meshir, "__file__", os.fspath(tmp_path / "native.so"))
+    monkeypatch.setattr(_meshir, "__file__", os.fspath(tmp_path / "native.so"))
     with pytest.raises(mi.Error, match="cannot start .*mesh-opt to check the bytecode: No such"):
         mi.Program.load(BYTECODE)
