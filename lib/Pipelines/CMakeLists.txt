@@ -15,6 +15,7 @@ meshir_add_library(MeshPipelines
   MeshPropagation
   MeshRaise
   MeshSimplify
+  MeshTile
   MLIRAffineDialect
   MLIRComplexDialect
   MLIRControlFlowDialect

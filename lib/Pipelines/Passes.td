@@ -7,12 +7,13 @@ def SpmdPass : Pass<"mesh-spmd", "::mlir::ModuleOp"> {
   let summary = "Propagates shardings, partitions and simplifies";
   let description = [{
     A pipeline of `--mesh-keep-as-written`, `--mesh-raise`, `--mesh-propagate`,
-    `--mesh-partition` and `--mesh-simplify`. `--mlir-print-ir-after-all` shows
-    each step. Verifying takes about as long as a step, and
-    `--verify-each=false` saves that on a large program.
+    `--mesh-partition`, `--mesh-simplify` and `--mesh-tile-chains`.
+    `--mlir-print-ir-after-all` shows each step. Verifying takes about as long as
+    a step, and `--verify-each=false` saves that on a large program.
 
     A function that is per-device already keeps its collectives and tensor ops
-    as they are written. To rewrite those too, run `--mesh-simplify` itself.
+    as they are written, and is only tiled. To rewrite those too, run
+    `--mesh-simplify` itself.
   }];
   let options = [
     Option<"implicitCollectives", "implicit-collectives", "bool", "true",

@@ -15,6 +15,7 @@
 #include "lib/Propagation/Passes.h"
 #include "lib/Raise/Passes.h"
 #include "lib/Simplify/Passes.h"
+#include "lib/Tile/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -63,6 +64,7 @@ void mesh::registerPasses() {
     registerMeshPropagationPasses();
     registerMeshPartitionPasses();
     registerMeshSimplifyPasses();
+    registerMeshTilePasses();
     registerMeshMatmulPasses();
     registerMeshExpandPasses();
     registerMeshCodegenPasses();

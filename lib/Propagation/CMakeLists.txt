@@ -18,5 +18,6 @@ meshir_add_library(MeshPropagation
   MeshSolver
   MeshPartition
   MeshSimplify
+  MeshTile
   MLIRPass
 )

@@ -4,6 +4,7 @@
 #include "lib/Partition/Passes.h"
 #include "lib/Propagation/Annotator.h"
 #include "lib/Simplify/Passes.h"
+#include "lib/Tile/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -13,6 +14,7 @@ void mesh::addRehearsedPasses(OpPassManager &pipeline,
                               bool implicitCollectives) {
   pipeline.addPass(createPartitionPass({implicitCollectives}));
   pipeline.addPass(createSimplifyPass({/*combine=*/true}));
+  pipeline.addPass(createTileChainsPass());
 }
 
 static Rehearsal::Held describe(Value value) {

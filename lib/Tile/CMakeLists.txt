@@ -1,0 +1,12 @@
+meshir_add_library(MeshTile
+  Chain.cpp
+  ChainLoop.cpp
+  Cuts.cpp
+  Recipe.cpp
+  TileChains.cpp
+
+  PASSES
+  LINK_LIBS
+  MeshCost
+  MLIRPass
+)
