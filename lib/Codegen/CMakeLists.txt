@@ -22,6 +22,7 @@ meshir_add_library(MeshCodegen
   Schedule/ScheduleMatmul.cpp
   Schedule/ScheduleTensor.cpp
   Schedule/Scheduler.cpp
+  Schedule/Stencil.cpp
   Schedule/StepBuilder.cpp
   Schedule/Target.cpp
   Schedule/TensorUses.cpp
@@ -33,10 +34,12 @@ meshir_add_library(MeshCodegen
   Kernels/Float8.cpp
   Kernels/KernelSignature.cpp
   Kernels/LoopKernels.cpp
+  Kernels/Masks.cpp
   Kernels/MatmulKernel.cpp
   Kernels/OrderedKernels.cpp
   Kernels/Registers.cpp
   Kernels/Spread.cpp
+  Kernels/StreamKernel.cpp
   Kernels/StridedArray.cpp
   Kernels/Tile.cpp
   Kernels/Transcendental.cpp
@@ -56,6 +59,7 @@ meshir_add_library(MeshCodegen
   MeshExpand
   MeshMatmul
   MeshRuntime
+  MeshTile
   MLIRAffineToStandard
   MLIRAffineTransforms
   MLIRArithToLLVM

@@ -157,11 +157,14 @@ private:
   }
   /// `operand` with a dimension for each of `loops`.
   Value viewAlong(const Access &operand, ArrayRef<int64_t> loops);
-
+  /// Moves `loop` to the end of `loops` if it is longer than the one there.
+  void endWithLonger(Shape &loops, int64_t loop) const;
   TensorBuilder &b;
   ConvolutionOp op;
   Type element;
   int64_t group, feature, numKept;
+  /// The loop over the input's features in a group.
+  int64_t channel = 0;
   Shape sizes;
   Access input, kernel;
 };
@@ -191,6 +194,7 @@ Contraction::Contraction(TensorBuilder &b, ConvolutionOp op)
     AffineExpr summed = kernel.subscripts[dim] = loop(sizes.size());
     sizes.push_back(getShape(kernel.tensor)[dim]);
     if (role == kFeature) {
+      channel = static_cast<int64_t>(sizes.size()) - 1;
       input.subscripts.push_back(loop(group) * sizes.back() + summed);
       continue;
     }
@@ -213,16 +217,33 @@ Value Contraction::viewAlong(const Access &operand, ArrayRef<int64_t> loops) {
   return b.view(shape, source);
 }
 
+void Contraction::endWithLonger(Shape &loops, int64_t loop) const {
+  if (sizes[loop] <= sizes[loops.back()])
+    return;
+  llvm::erase(loops, loop);
+  loops.push_back(loop);
+}
+
 Value Contraction::multiplyMatrices() {
-  Shape windows;
-  for (int64_t role : invertPermutationVector(op.getInputDims()))
+  Shape roles = invertPermutationVector(op.getInputDims()), windows;
+  Shape summed = llvm::to_vector(llvm::seq<int64_t>(numKept, sizes.size()));
+  for (int64_t role : roles)
     if (role != kFeature)
       windows.push_back(getLoop(role));
+  // The left operand is packed along the summed loops, and the right along its
+  // own. The input goes where that reads it in order, and in the longer runs.
+  // Each copy spans the last loop on the other side too, so that is a long one.
+  bool isInputLeft = roles.back() == kFeature;
+  if (roles.back() >= kSpatial) {
+    isInputLeft = sizes[summed.back()] > sizes[windows.back()];
+    if (isInputLeft)
+      endWithLonger(windows, getLoop(kBatch));
+    else
+      endWithLonger(summed, channel);
+  }
   std::array<const Access *, 2> operands = {&input, &kernel};
   std::array<Shape, 2> free = {windows, Shape{feature}};
-  // The left operand is packed along the summed loops, and the right along its
-  // own. The input goes where that reads it in order.
-  if (op.getInputDims()[kFeature] != op.getType().getRank() - 1) {
+  if (!isInputLeft) {
     std::swap(operands[0], operands[1]);
     std::swap(free[0], free[1]);
   }
@@ -234,11 +255,17 @@ Value Contraction::multiplyMatrices() {
     Shape loops = {group};
     loops.append(own);
     productLoops.append(own);
-    for (int64_t loop : llvm::seq<int64_t>(numKept, sizes.size())) {
+    for (int64_t loop : summed) {
       dims.push_back(loops.size());
       loops.push_back(loop);
     }
     views.push_back(viewAlong(*operand, loops));
+  }
+  // A kernel on the left is read many times, so it is put in order once. Being
+  // flattened does that.
+  if (!isInputLeft && roles.back() >= kSpatial) {
+    Shape shape(getShape(views[0]));
+    views[0] = b.reshape(b.reshape(views[0], llvm::product_of(shape)), shape);
   }
   Value zeros = b.full(ArrayRef(sizes).take_front(numKept), b.zero(element));
   return MatmulOp::create(b, zeros.getType(), views[0], views[1], zeros,

@@ -34,7 +34,8 @@ struct MatrixOperand {
   unsigned numBatch = 0, numFree = 0;
 };
 
-/// All three have the same elements: f32, f64, i32 or i64.
+/// The output has f32, f64, i32 or i64 elements. The operands have the same, or
+/// bf16 or i16 if the target multiplies those in pairs.
 struct MatrixProduct {
   MatrixOperand lhs, rhs;
   /// Dense: batch x rows x columns.
@@ -44,6 +45,10 @@ struct MatrixProduct {
   bool accumulates = false;
   /// Replaces each finished part of `output`, while that is still in cache.
   std::optional<Formula> epilogue;
+  /// Whether `rhs` is read just once, without packing. Then `lhs` is dense and
+  /// has few rows, the depth is not 0, and `rhs` has one free and one depth
+  /// dimension and runs along either.
+  bool isStreamed = false;
 };
 
 } // namespace mlir::mesh::codegen

@@ -136,7 +136,23 @@ Value Evaluator::emitExtract(const Term &term) {
                      code.broadcast(values[term.operands.back()], lanes));
 }
 
+/// The vector `start, start + step, ...` of a type that is narrower than i64.
+static Value emitNarrowIota(CodeBuilder &code, Type type, Index start,
+                            int64_t lanes, Index step) {
+  Value first = convert(code, code.get(start), code.i64, type, false);
+  return add(code, code.broadcast(first, lanes),
+             convert(code, code.iota(0, lanes, step), code.i64, type, false));
+}
+
 Value Evaluator::emit(const Term &term) {
+  // Narrowing a position lane by lane would cost more than comparing it.
+  if (term.kind == Term::Arithmetic && isa<arith::IndexCastOp>(term.op) &&
+      term.element.isInteger(32)) {
+    const Term &source = formula.terms[term.operands[0]];
+    if (source.kind == Term::Position && !getLaneStride(source).is(0))
+      return emitNarrowIota(code, term.element, source.getOffset(run.position),
+                            run.lanes, getLaneStride(source));
+  }
   switch (term.kind) {
   case Term::Load: {
     Value data =

@@ -32,6 +32,50 @@ static std::optional<unsigned> findTransposedDim(const Formula &nest) {
   return std::nullopt;
 }
 
+/// Whether `nest` does little more than to transpose what runs along `dim`.
+static bool isPlainTranspose(const Formula &nest, unsigned dim, int64_t lanes) {
+  constexpr size_t kMaxTerms = 8;
+  return lanes >= 4 && nest.sizes[dim].getStaticOr(lanes) >= lanes &&
+         nest.terms.size() <= kMaxTerms &&
+         !nest.terms.back().element.isInteger(1) &&
+         llvm::all_of(ArrayRef(nest.terms).drop_back(), [&](const Term &term) {
+           if (term.kind == Term::Load)
+             return term.strides[dim].is(1) || term.strides[dim].is(0);
+           return term.kind != Term::Extract &&
+                  !(term.op && isTranscendental(term.op));
+         });
+}
+
+/// Writes the square of vectors at `corner`. It is read along `dim`, and turned
+/// in registers: interleaving the two halves log2(lanes) times transposes it.
+static void emitSquare(CodeBuilder &code, const Formula &nest,
+                       const LaneRun &corner, unsigned dim) {
+  const Term &output = nest.terms.back();
+  int64_t lanes = corner.lanes, half = lanes / 2;
+  Values lines;
+  for (int64_t i : llvm::seq(lanes)) {
+    LaneRun run = {corner.position, dim, lanes, nullptr};
+    run.position[corner.dim] = run.position[corner.dim] + i;
+    lines.push_back(Evaluator(code, nest, run).evaluate(output.operands[0]));
+  }
+  for (int64_t done = 1; done < lanes; done *= 2) {
+    Values next;
+    for (int64_t i : llvm::seq(lanes)) {
+      SmallVector<int64_t> order;
+      for (int64_t lane : llvm::seq(i % 2 * half, i % 2 * half + half))
+        order.append({lane, lanes + lane});
+      next.push_back(vector::ShuffleOp::create(code, lines[i / 2],
+                                               lines[i / 2 + half], order));
+    }
+    lines = std::move(next);
+  }
+  for (int64_t i : llvm::seq(lanes)) {
+    LaneRun run = corner;
+    run.position[dim] = run.position[dim] + i;
+    Evaluator(code, nest, run).store(output, lines[i]);
+  }
+}
+
 static void emitMapLoops(CodeBuilder &code, const Formula &nest) {
   const Term &output = nest.terms.back();
   unsigned inner = nest.sizes.size() - 1;
@@ -41,19 +85,35 @@ static void emitMapLoops(CodeBuilder &code, const Formula &nest) {
 
   // A transpose goes down a strip one vector wide, so that it uses up the
   // cache lines that it has touched.
-  SmallVector<unsigned> outside = llvm::to_vector(llvm::seq(inner)), inside;
-  if (std::optional<unsigned> dim = findTransposedDim(nest)) {
-    inside.push_back(*dim);
-    llvm::erase(outside, *dim);
-  }
+  SmallVector<unsigned> outside = llvm::to_vector(llvm::seq(inner));
+  std::optional<unsigned> down = findTransposedDim(nest);
+  if (down)
+    llvm::erase(outside, *down);
+  auto emitVector = [&] {
+    Evaluator evaluator(code, nest, run);
+    evaluator.store(output, evaluator.evaluate(output.operands[0]));
+  };
+  auto emitStrip = [&](unsigned dim) {
+    Index size = nest.sizes[dim], squared = 0;
+    if (!run.mask && isPlainTranspose(nest, dim, run.lanes))
+      squared = size - size % run.lanes;
+    code.loop(0, squared, run.lanes, [&](Index i) {
+      run.position[dim] = i;
+      emitSquare(code, nest, run, dim);
+    });
+    code.loop(squared, size, 1, [&](Index i) {
+      run.position[dim] = i;
+      emitVector();
+    });
+  };
   forEachPosition(code, nest.sizes, outside, run, [&] {
     code.vectorLoop(nest.sizes[inner], run.lanes, [&](Index i, Value mask) {
       run.position[inner] = i;
       run.mask = mask;
-      forEachPosition(code, nest.sizes, inside, run, [&] {
-        Evaluator evaluator(code, nest, run);
-        evaluator.store(output, evaluator.evaluate(output.operands[0]));
-      });
+      if (down)
+        emitStrip(*down);
+      else
+        emitVector();
     });
   });
 }

@@ -8,13 +8,17 @@
 // With AVX-512, 96x512 by 512x1024 in f32 is two blocks of 512 columns, each in
 // two parts of depth 256. A part is packed as 8 panels of 64 columns, and each
 // of the 16 groups of 6 rows makes one tile with each panel.
-
+//
+// 16-bit operands are packed so that two neighbours in depth share 32 bits. A
+// tile then takes each pair for one element, and the depth for half as much.
 #include "lib/Codegen/Kernels/MatmulKernel.h"
 
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/LoopKernels.h"
+#include "lib/Codegen/Kernels/Masks.h"
 #include "lib/Codegen/Kernels/Registers.h"
 #include "lib/Codegen/Kernels/Spread.h"
+#include "lib/Codegen/Kernels/StreamKernel.h"
 #include "lib/Codegen/Kernels/Tile.h"
 
 using namespace mlir;
@@ -37,11 +41,21 @@ private:
   void pack(const MatrixOperand &matrix, Span free, Span depth,
             const StridedArray &to);
   void packRhs();
+  /// Gives the last element of an odd depth a partner in `packed`, which is
+  /// free x depth.
+  void clearPartner(StridedArray packed);
+  /// Turns each two rows of a panel into one row of pairs.
+  void interleave(Value panel);
   /// Covers the block's columns with tiles. `size` is static where it can be.
   void forEachPanel(function_ref<void(Span)> body);
   Rows getPanel(Index column);
   /// Asks for one panel's share of the rows that the next tiles will read.
   void prefetchNextRows(Rows lhs, Index panel);
+  /// The panels among those of `known` that the guard needs for `rows`.
+  Span findNeededPanels(Span rows, Span known);
+  Value isIn(Index column, Span span);
+  /// Whether the rows add only zeros to the output.
+  Value vanishes(Span rows, Rows lhs);
   void multiplyRows(Span rows, Rows lhs);
   void multiplyBlock(Span rows);
   Rows getInPlace(const MatrixOperand &matrix, Index free, Index depth,
@@ -49,16 +63,20 @@ private:
 
   CodeBuilder &code;
   const MatrixProduct &product;
-  Type element;
+  Type element, operandElement;
+  /// How many of the operands' elements take the room of one `element`.
+  int64_t density;
   TileShape shape;
   Index numRows, numColumns;
   int64_t blockDepth, blockColumns;
   /// Null for an operand that is read where it is.
   Value packedLhs, packedRhs;
-
+  std::optional<Guard> guard;
   /// The current block.
   Index batch;
   Span columns, depth;
+  /// The columns of the block that are worth computing.
+  Span needed;
 };
 
 } // namespace
@@ -71,6 +89,17 @@ static int64_t balance(Index size, int64_t limit, int64_t unit) {
   return llvm::alignTo(llvm::divideCeil(size.getStatic(), blocks), unit);
 }
 
+/// Each part of the depth is a pass over the output. If that is too tall for
+/// the cache, the room that few columns leave goes to deeper parts.
+static int64_t getDepthLimit(const Target &target, const Formula &output) {
+  constexpr int64_t kTall = 1024, kMaxGrowth = 4;
+  int64_t room = target.getBlockColumns(output.getElement());
+  int64_t growth = output.sizes[1].getStaticOr(0) < kTall
+                       ? 1
+                       : room / output.sizes[2].getStaticOr(room);
+  return Target::kBlockDepth * std::clamp<int64_t>(growth, 1, kMaxGrowth);
+}
+
 static bool isMatrixInMemory(const MatrixOperand &matrix) {
   return matrix.formula.isInMemory() && matrix.getFree().size() == 1 &&
          matrix.getDepth().size() == 1;
@@ -78,27 +107,26 @@ static bool isMatrixInMemory(const MatrixOperand &matrix) {
 
 ProductKernel::ProductKernel(CodeBuilder &code, const MatrixProduct &product)
     : code(code), product(product), element(product.output.getElement()),
+      operandElement(product.lhs.formula.getElement()),
+      density(getByteSize(element) / getByteSize(operandElement)),
       shape(code.target, element), numRows(product.output.sizes[1]),
       numColumns(product.output.sizes[2]),
-      blockDepth(balance(product.depth, Target::kBlockDepth, 16)),
+      blockDepth(balance(product.depth,
+                         getDepthLimit(code.target, product.output) * density,
+                         16)),
       blockColumns(balance(numColumns, code.target.getBlockColumns(element),
                            shape.columns)) {
-  int64_t width = getByteSize(element);
+  int64_t width = getByteSize(operandElement);
   const MatrixOperand &lhs = product.lhs, &rhs = product.rhs;
-  if (!isMatrixInMemory(lhs) ||
+  if (density > 1 || !isMatrixInMemory(lhs) ||
       !(lhs.formula.terms[0].strides.back().is(1) || product.depth.is(1)))
     packedLhs = code.reserveStack(kBlockRows * blockDepth * width);
-  if (!isMatrixInMemory(rhs) ||
+  if (density > 1 || !isMatrixInMemory(rhs) ||
       !rhs.formula.terms[0].strides[rhs.numBatch].is(1) ||
-      numRows.getStaticOr(INT64_MAX) > shape.rows) {
+      numRows.getStaticOr(INT64_MAX) > shape.rows)
     packedRhs = code.reserveStack(blockColumns * blockDepth * width);
-    return;
-  }
-  // Each element is used once, so stream through a few whole rows at a time.
-  if (numColumns.getStaticOr(INT64_MAX) > 4 * shape.columns) {
-    blockDepth = 16;
-    blockColumns *= 16;
-  }
+  if (numColumns.getStaticOr(INT64_MAX) >= 4 * shape.columns)
+    guard = Guard::find(product);
 }
 
 /// Splits `span` of a row-major group where its last dimension wraps around.
@@ -165,24 +193,58 @@ Rows ProductKernel::getInPlace(const MatrixOperand &matrix, Index free,
 Rows ProductKernel::getPanel(Index column) {
   if (!packedRhs)
     return getInPlace(product.rhs, columns.start + column, depth.start, 1);
-  return {advance(code, packedRhs, element, column * blockDepth),
+  return {advance(code, packedRhs, operandElement, column * blockDepth),
           shape.columns};
 }
 
 void ProductKernel::packRhs() {
   // Read a few rows side by side, or a whole panel's columns.
-  int64_t step = product.rhs.runsAlongFree() ? 8 : blockDepth;
+  bool hasRows = product.rhs.runsAlongFree() && product.rhs.numFree == 1;
+  int64_t step = hasRows ? 8 : blockDepth;
   code.blockLoop(depth.size, step, [&](Index k, Index count) {
     forEachPanel([&](Span panel) {
-      Value data =
-          advance(code, getPanel(panel.start).data, element, k * shape.columns);
-      pack(product.rhs, {columns.start + panel.start, panel.size},
-           {depth.start + k, count},
-           {data, element, {{panel.size, 1}, {count, shape.columns}}});
+      Value data = advance(code, getPanel(panel.start).data, operandElement,
+                           k * shape.columns);
+      code.when(isIn(panel.start, needed), [&] {
+        pack(product.rhs, {columns.start + panel.start, panel.size},
+             {depth.start + k, count},
+             {data, operandElement, {{panel.size, 1}, {count, shape.columns}}});
+      });
     });
+  });
+  if (density > 1)
+    code.loop(0, columns.size, shape.columns,
+              [&](Index j) { interleave(getPanel(j).data); });
+}
+
+void ProductKernel::clearPartner(StridedArray packed) {
+  if ((product.depth % density).is(0))
+    return;
+  code.when(code.compare(Predicate::ne, depth.size % density, 0), [&] {
+    packed = packed.slice(code, {0, depth.size}, {packed.extents[0].size, 1});
+    Scalar zero = code.getZeroAttr(getRegisterType(operandElement));
+    emitMap(code, Formula::splat(zero, operandElement, {}), packed);
   });
 }
 
+void ProductKernel::interleave(Value panel) {
+  clearPartner({panel,
+                operandElement,
+                {{shape.columns, 1}, {depth.size, shape.columns}}});
+  Type half = code.getI16Type(), word = code.getI32Type();
+  code.loop(0, depth.size, 2, [&](Index k) {
+    auto getRow = [&](Index row) {
+      return advance(code, panel, half, row * shape.columns);
+    };
+    auto loadRow = [&](Index row) {
+      return convert(code, load(code, getRow(row), half, shape.columns), half,
+                     word, /*isUnsigned=*/true);
+    };
+    Value low = loadRow(k), high = loadRow(k + 1);
+    high = arith::ShLIOp::create(code, high, code.constant(high.getType(), 16));
+    store(code, arith::OrIOp::create(code, low, high), getRow(k), word);
+  });
+}
 void ProductKernel::prefetchNextRows(Rows lhs, Index panel) {
   int64_t share = llvm::divideCeil(shape.rows, blockColumns / shape.columns);
   Index first = panel * share;
@@ -194,11 +256,65 @@ void ProductKernel::prefetchNextRows(Rows lhs, Index panel) {
   });
 }
 
+Span ProductKernel::findNeededPanels(Span rows, Span known) {
+  if (!guard)
+    return known;
+  Index end = known.start + known.size;
+  Values bounds = code.loop(
+      known.start, end, shape.columns, {code.get(end), code.get(known.start)},
+      [&](Index j, ValueRange found) -> Values {
+        Index width = min(end - j, shape.columns), first(code, found[0]);
+        Value isNeeded =
+            guard->isNeeded(code, {batch, rows.start, columns.start + j},
+                            {1, rows.size, width});
+        return {code.select(isNeeded, code.get(min(first, j)), found[0]),
+                code.select(isNeeded, code.get(j + width), found[1])};
+      });
+  Index first(code, bounds[0]);
+  return {first, max(Index(code, bounds[1]) - first, 0)};
+}
+
+Value ProductKernel::isIn(Index column, Span span) {
+  return guard ? code.compare(Predicate::ult, column - span.start, span.size)
+               : code.constant(code.getBoolAttr(true));
+}
+
+Value ProductKernel::vanishes(Span rows, Rows lhs) {
+  // Blocks of zeros are looked for only in weights that the program has made,
+  // for a long sum of short rows.
+  bool mayVanish =
+      packedRhs && density == 1 && isa<FloatType>(element) &&
+      product.depth.getStaticOr(0) >= 2 * Target::kBlockDepth &&
+      numColumns.getStaticOr(INT64_MAX) <= Target::kBlockDepth &&
+      llvm::any_of(product.lhs.formula.terms, [](const Term &term) {
+        return term.buffer && term.buffer->isTemporary();
+      });
+  if (!mayVanish)
+    return code.constant(code.getBoolAttr(false));
+  Value isZero = areAllZero(
+      code, {lhs.data, element, {{rows.size, lhs.stride}, {depth.size, 1}}});
+  // Zero times an infinity is not zero.
+  return code.loop(
+      0, code.select(isZero, columns.size, Index(0)), shape.columns, isZero,
+      [&](Index j, ValueRange all) {
+        Index width = min(columns.size - j, shape.columns);
+        return Values{code.both(
+            all[0],
+            areAllFinite(code, {getPanel(j).data,
+                                element,
+                                {{depth.size, shape.columns}, {width, 1}}}))};
+      })[0];
+}
+
 void ProductKernel::multiplyRows(Span rows, Rows lhs) {
   StridedArray output = StridedArray::of(code, product.output);
   Value accumulates =
       code.either(code.constant(code.getBoolAttr(product.accumulates)),
                   code.compare(Predicate::ne, depth.start, 0));
+  // A tile of depth 0 just clears its output, or leaves it.
+  Span wanted = findNeededPanels(rows, needed);
+  Index steps = code.select(vanishes(rows, lhs), Index(0),
+                            (depth.size + (density - 1)) / density);
   auto multiply = [&](Index i, int64_t count) {
     Rows left = {advance(code, lhs.data, element, i * lhs.stride), lhs.stride};
     Sizes corner = {batch, rows.start + i, columns.start};
@@ -207,8 +323,10 @@ void ProductKernel::multiplyRows(Span rows, Rows lhs) {
       if (!packedLhs)
         prefetchNextRows(left, panel.start / shape.columns);
       Rows out = {advance(code, strip.data, element, panel.start), numColumns};
-      emitTile(code, {element, count, panel.size, depth.size, left,
-                      getPanel(panel.start), out, accumulates});
+      emitTile(code,
+               {element, count, panel.size,
+                code.select(isIn(panel.start, wanted), steps, Index(0)), left,
+                getPanel(panel.start), out, accumulates, density > 1});
     });
   };
   Index whole = rows.size - rows.size % shape.rows;
@@ -221,16 +339,14 @@ void ProductKernel::multiplyRows(Span rows, Rows lhs) {
     return;
   Index end = depth.start + depth.size;
   code.when(code.compare(Predicate::eq, end, product.depth), [&] {
-    Sizes corner = {batch, rows.start, columns.start};
-    StridedArray part =
-        output.slice(code, corner, {1, rows.size, columns.size});
-    part.element = product.epilogue->getElement();
-    emitMap(code, product.epilogue->slice(corner, part.getSizes()), part);
+    emitEpilogue(code, product, {batch, rows.start, columns.start},
+                 {1, rows.size, columns.size});
   });
 }
 
 void ProductKernel::multiplyBlock(Span rows) {
   code.callRuntime("meshirPoll", nullptr);
+  needed = findNeededPanels(rows, {0, columns.size});
   if (packedRhs)
     packRhs();
   code.blockLoop(rows.size, kBlockRows, [&](Index i, Index count) {
@@ -238,9 +354,11 @@ void ProductKernel::multiplyBlock(Span rows) {
     if (!packedLhs)
       return multiplyRows({i, count},
                           getInPlace(product.lhs, i, depth.start, 0));
-    pack(product.lhs, {i, count}, depth,
-         {packedLhs, element, {{count, blockDepth}, {depth.size, 1}}});
-    multiplyRows({i, count}, {packedLhs, blockDepth});
+    StridedArray packed = {
+        packedLhs, operandElement, {{count, blockDepth}, {depth.size, 1}}};
+    pack(product.lhs, {i, count}, depth, packed);
+    clearPartner(packed);
+    multiplyRows({i, count}, {packedLhs, blockDepth / density});
   });
 }
 
@@ -259,6 +377,16 @@ void ProductKernel::emit(ArrayRef<Span> part) {
   });
 }
 
+void codegen::emitEpilogue(CodeBuilder &code, const MatrixProduct &product,
+                           ArrayRef<Index> corner, ArrayRef<Index> sizes) {
+  if (!product.epilogue)
+    return;
+  StridedArray part =
+      StridedArray::of(code, product.output).slice(code, corner, sizes);
+  part.element = product.epilogue->getElement();
+  emitMap(code, product.epilogue->slice(corner, sizes), part);
+}
+
 void codegen::emitProduct(CodeBuilder &code, MatrixProduct product) {
   KernelSignature signature;
   for (MatrixOperand *matrix : {&product.lhs, &product.rhs}) {
@@ -269,9 +397,12 @@ void codegen::emitProduct(CodeBuilder &code, MatrixProduct product) {
   signature.add(code, product.output);
   signature.add(product.depth);
   signature.addKey(product.accumulates);
+  signature.addKey(product.isStreamed);
   if (product.epilogue)
     signature.add(code, *product.epilogue);
   code.callKernel("matmul", signature, [&] {
+    if (product.isStreamed)
+      return emitStreamedProduct(code, product);
     int64_t columns =
         TileShape(code.target, product.output.getElement()).columns;
     spreadProduct(code, product, kBlockRows, columns, [&](ArrayRef<Span> part) {

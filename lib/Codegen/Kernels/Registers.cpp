@@ -177,6 +177,20 @@ Value codegen::load(CodeBuilder &code, Value data, Type element, int64_t lanes,
     bits = LLVM::MaskedLoadOp::create(code, type, data,
                                       code.broadcast(mask, lanes),
                                       code.constant(type, 0), alignment);
+  } else if (mask && stride.is(2) && scalar.getIntOrFloatBitWidth() >= 32) {
+    // One run covers all lanes, with the elements between them disabled.
+    mask = code.broadcast(mask, lanes);
+    SmallVector<int64_t> spread, evens;
+    for (int64_t lane : llvm::seq(lanes)) {
+      spread.append({lane, lanes});
+      evens.push_back(2 * lane);
+    }
+    Type wide = withLanes(scalar, 2 * lanes);
+    mask = vector::ShuffleOp::create(code, mask,
+                                     code.constant(mask.getType(), 0), spread);
+    bits = LLVM::MaskedLoadOp::create(code, wide, data, mask,
+                                      code.constant(wide, 0), alignment);
+    bits = vector::ShuffleOp::create(code, bits, bits, evens);
   } else if (mask) {
     return gather(code, data, element, code.iota(0, lanes, stride), mask);
   } else if (stride.is(-1) || stride.is(2)) {

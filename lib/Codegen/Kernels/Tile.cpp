@@ -20,6 +20,32 @@ void codegen::prefetch(CodeBuilder &code, Value address, int level) {
                          /*cache=*/1);
 }
 
+/// Adds the two products of each lane of `lhs` and `rhs` to `sum`.
+static Value addPairProducts(CodeBuilder &code, Value lhs, Value rhs,
+                             Value sum) {
+  bool isFloat = isa<FloatType>(getElementTypeOrSelf(sum));
+  Type halves =
+      withLanes(isFloat ? Type(code.getBF16Type()) : code.getI16Type(),
+                2 * getLanes(sum));
+  Values operands = {LLVM::BitcastOp::create(code, halves, lhs),
+                     LLVM::BitcastOp::create(code, halves, rhs)};
+  auto call = [&](StringRef name) {
+    return LLVM::CallIntrinsicOp::create(code, sum.getType(),
+                                         code.getStringAttr(name), operands)
+        .getResult(0);
+  };
+  if (isFloat) {
+    operands.insert(operands.begin(), sum);
+    return call("llvm.x86.avx512bf16.dpbf16ps.512");
+  }
+  // With VNNI, LLVM makes one instruction of the two.
+  int64_t bytes = code.target.vectorBytes;
+  return add(code, sum,
+             call(bytes == 64   ? "llvm.x86.avx512.pmaddw.d.512"
+                  : bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
+                                : "llvm.x86.sse2.pmadd.wd"));
+}
+
 static void emitTileBody(CodeBuilder &code, const Tile &tile) {
   Type element = tile.element;
   TileShape shape(code.target, element);
@@ -52,7 +78,8 @@ static void emitTileBody(CodeBuilder &code, const Tile &tile) {
           code.broadcast(load(code, at(tile.lhs, row, k), element), lanes);
       for (int64_t v = 0; v < vectors; ++v)
         sums[row * vectors + v] =
-            multiplyAdd(code, left, right[v], sums[row * vectors + v]);
+            (tile.hasPairs ? addPairProducts : multiplyAdd)(
+                code, left, right[v], sums[row * vectors + v]);
     }
     return sums;
   };
@@ -64,12 +91,8 @@ static void emitTileBody(CodeBuilder &code, const Tile &tile) {
     for (auto [i, sum] : llvm::enumerate(sums)) {
       Value address = at(tile.output, i / vectors, i % vectors * lanes);
       Value mask = masks[i % vectors], total = sum;
-      if (accumulates) {
-        Value old = load(code, address, element, lanes, mask);
-        total = isa<FloatType>(element)
-                    ? Value(arith::AddFOp::create(code, old, sum))
-                    : arith::AddIOp::create(code, old, sum);
-      }
+      if (accumulates)
+        total = add(code, load(code, address, element, lanes, mask), sum);
       store(code, total, address, element, mask);
     }
   };
@@ -83,6 +106,7 @@ void codegen::emitTile(CodeBuilder &code, Tile tile) {
   KernelSignature signature;
   signature.addKey(tile.element);
   signature.addKey(tile.rows);
+  signature.addKey(tile.hasPairs);
   signature.add(tile.columns);
   signature.add(tile.rhs.stride);
   for (Value *parameter :

@@ -28,6 +28,9 @@ struct Tile {
   Rows lhs, rhs, output;
   /// An i1: whether to add to `output`.
   Value accumulates;
+  /// Whether each `element` of the operands is really two bf16, or two i16,
+  /// that are neighbours in depth.
+  bool hasPairs;
 };
 
 void emitTile(CodeBuilder &code, Tile tile);

@@ -4,6 +4,7 @@
 
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Registers.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -34,14 +35,7 @@ public:
     Value vanishes = compare(CmpFPredicate::OLT, x, isDouble ? -746 : -104);
     x = code.select(vanishes, number(0), atMost(x, isDouble ? 710 : 89));
     auto [n, fraction] = reduce(x);
-    // Two factors, since 2^n itself may be out of range.
-    Value rounder = number(getRounder());
-    Value half = multiplyAdd(code, n, number(0.5), rounder);
-    Value rest = add(sub(n, sub(half, rounder)), rounder);
-    Value scale = powerOfTwo(half);
-    return code.select(
-        vanishes, number(0),
-        mul(multiplyAdd(code, fraction, scale, scale), powerOfTwo(rest)));
+    return code.select(vanishes, number(0), expand(n, fraction));
   }
 
   /// tanh |x| = t / (t + 2) with t = expm1(2 |x|), which never cancels.
@@ -98,6 +92,25 @@ private:
     Value series = polynomial(r, isDouble ? 12 : 6,
                               [](int k) { return 1 / std::tgamma(k + 3); });
     return {n, multiplyAdd(code, mul(r, r), series, r)};
+  }
+
+  /// 2^n (1 + f). Both ways give the same bits.
+  Value expand(Value n, Value fraction) {
+    if (!isDouble && getLanes(n) == 16 && code.target.vectorBytes == 64) {
+      Value allLanes = code.constant(code.getI16Type(), -1);
+      Value currentRounding = code.constant(code.getI32Type(), 4);
+      return LLVM::CallIntrinsicOp::create(
+                 code, type,
+                 code.getStringAttr("llvm.x86.avx512.mask.scalef.ps.512"),
+                 {add(fraction, number(1)), n, n, allLanes, currentRounding})
+          .getResult(0);
+    }
+    // Two factors, since 2^n itself may be out of range.
+    Value rounder = number(getRounder());
+    Value half = multiplyAdd(code, n, number(0.5), rounder);
+    Value rest = add(sub(n, sub(half, rounder)), rounder);
+    Value scale = powerOfTwo(half);
+    return mul(multiplyAdd(code, fraction, scale, scale), powerOfTwo(rest));
   }
 
   /// 2^n, given n plus the rounder.

@@ -91,7 +91,8 @@ struct StepPrinter {
 
   void operator()(MatmulStep &step) {
     MatrixProduct &product = step.product;
-    stream << "matmul " << names.formatShape(product.output.sizes) << " by "
+    stream << (product.isStreamed ? "streamed matmul " : "matmul ")
+           << names.formatShape(product.output.sizes) << " by "
            << names.format(product.depth) << ": "
            << names.format(product.output)
            << (product.accumulates ? " += " : " = ")

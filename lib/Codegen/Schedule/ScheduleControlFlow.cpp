@@ -3,11 +3,19 @@
 #include "lib/Codegen/Schedule/Channel.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
+
+static bool isOnlyInsertedInto(Value tensor) {
+  return llvm::all_of(tensor.getUses(), [](OpOperand &use) {
+    auto insert = dyn_cast<tensor::InsertSliceOp>(use.getOwner());
+    return insert && &use == &insert.getDestMutable();
+  });
+}
 
 static void schedule(Scheduler &s, scf::ForOp op) {
   StepBuilder &b = s.b;
@@ -25,7 +33,17 @@ static void schedule(Scheduler &s, scf::ForOp op) {
                  loop.to});
 
   Channel channel(s, op.getResultTypes());
-  channel.give(s.getAll(op.getInitArgs()));
+  Bindings inits = s.getAll(op.getInitArgs());
+  for (auto [i, init] : llvm::enumerate(inits)) {
+    // A carry that is written slice by slice need not be cleared first.
+    if (!channel.getHome(i) ||
+        !op.getInitArgs()[i].getDefiningOp<tensor::EmptyOp>() ||
+        !isOnlyInsertedInto(op.getRegionIterArgs()[i]))
+      continue;
+    const Formula &like = std::get<Formula>(init);
+    init = Formula::load(channel.getHome(i), like.getElement(), like.sizes);
+  }
+  channel.give(std::move(inits));
   std::vector<Steps> regions(1);
   regions[0] = b.buildRegion([&] {
     Bindings values = channel.take();

@@ -34,6 +34,49 @@ static bool isZero(const Formula &formula) {
                    matchPattern(value, m_Zero()));
 }
 
+/// `formula` as bf16 or i16, if it only widens values that one of those holds.
+static std::optional<Formula> narrowToHalfWords(const Formula &formula) {
+  unsigned root = formula.terms.size() - 1;
+  bool isUnsigned = false;
+  for (; !formula.terms[root].operands.empty();
+       root = formula.terms[root].operands[0]) {
+    const Term &term = formula.terms[root];
+    Type from = formula.terms[term.operands[0]].element;
+    bool isCast = term.kind == Term::Convert ||
+                  (term.kind == Term::Arithmetic &&
+                   isa<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(term.op));
+    if (isUnsigned || !isCast || from.isFloat() != term.element.isFloat() ||
+        getByteSize(from) >= getByteSize(term.element))
+      break;
+    isUnsigned = term.op ? isa<arith::ExtUIOp>(term.op) : term.number;
+  }
+  Formula narrow = formula.extract(root);
+  Type element = narrow.getElement();
+  if (element.isBF16())
+    return narrow;
+  if (!element.isInteger() || getByteSize(element) > (isUnsigned ? 1 : 2))
+    return std::nullopt;
+  return narrow.convertTo(IntegerType::get(element.getContext(), 16),
+                          isUnsigned);
+}
+
+/// Whether `matrix` times a few rows is best done as it is read.
+static bool isWorthStreaming(const MatrixOperand &matrix, Index rows) {
+  constexpr int64_t kMaxRows = 8, kMaxTerms = 12, kMinLine = 16,
+                    kMinElements = 4096;
+  if (rows.getStaticOr(INT64_MAX) > kMaxRows || matrix.getFree().size() != 1 ||
+      matrix.getDepth().size() != 1 || !matrix.getDepth()[0].isStatic() ||
+      matrix.formula.terms.size() > kMaxTerms ||
+      matrix.formula.getElement().isInteger(1))
+    return false;
+  int64_t columns = matrix.getFree()[0].getStaticOr(kMinElements);
+  int64_t depth = matrix.getDepth()[0].getStatic();
+  int64_t line = matrix.runsAlongFree()    ? columns
+                 : matrix.runsAlongDepth() ? depth
+                                           : 0;
+  return line >= kMinLine && columns > 1 && columns * depth >= kMinElements;
+}
+
 static bool readsLastMatmul(StepBuilder &b, const Formula &formula) {
   Step *step = b.getLastMatmul();
   return step &&
@@ -66,7 +109,7 @@ private:
   bool prefersReduction(const MatrixOperand &left,
                         const MatrixOperand &right) const;
   Formula reduce(MatrixOperand left, MatrixOperand right, const Formula &acc);
-
+  void usePairs(MatrixOperand &left, MatrixOperand &right) const;
   Scheduler &s;
   StepBuilder &b;
   MatmulOp op;
@@ -180,6 +223,24 @@ Formula Contraction::reduce(MatrixOperand left, MatrixOperand right,
   return output;
 }
 
+/// Narrows the operands if the target can multiply them two at a time.
+void Contraction::usePairs(MatrixOperand &left, MatrixOperand &right) const {
+  constexpr int64_t kMinSize = 16;
+  const Target &target = s.parent.target;
+  if (!(sumType.isF32()
+            ? target.multipliesBF16Pairs
+            : sumType.isInteger(32) && target.multipliesIntegerPairs) ||
+      std::min(rows.getStaticOr(kMinSize), depth.getStaticOr(kMinSize)) <
+          kMinSize)
+    return;
+  std::optional<Formula> first = narrowToHalfWords(left.formula),
+                         second = narrowToHalfWords(right.formula);
+  if (first && second) {
+    left.formula = std::move(*first);
+    right.formula = std::move(*second);
+  }
+}
+
 Formula Contraction::multiply() {
   // Packing evaluates the left operand once for each block of columns, and work
   // on another product is better done in that one's epilogue.
@@ -198,14 +259,26 @@ Formula Contraction::multiply() {
   Formula acc = getAccumulator();
   bool accumulates = !isZero(acc);
   acc = acc.convertTo(sumType, false);
-  if (prefersReduction(left, right))
-    return reduce(std::move(left), std::move(right), acc);
-
   Sizes shape = {batch, rows, columns};
+  // A column is laid out as a row is.
+  if (columns.is(1) && isWorthStreaming(left, columns)) {
+    std::swap(left, right);
+    std::swap(shape[1], shape[2]);
+  }
+  bool isStreamed = isWorthStreaming(right, shape[1]);
+  if (isStreamed) {
+    Formula dense = b.makeDense(std::move(left.formula));
+    left = {dense.reinterpret({batch, shape[1], right.getDepth()[0]}), 1, 1};
+  } else if (prefersReduction(left, right)) {
+    return reduce(std::move(left), std::move(right), acc);
+  } else {
+    usePairs(left, right);
+  }
+
   Formula output = accumulates ? b.copy(std::move(acc)).reinterpret(shape)
                                : b.allocate(sumType, shape);
   b.append(MatmulStep{{std::move(left), std::move(right), output, depth,
-                       accumulates, std::nullopt}});
+                       accumulates, std::nullopt, isStreamed}});
   return output;
 }
 

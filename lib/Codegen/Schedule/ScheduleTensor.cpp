@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Formula/Elements.h"
 #include "lib/Codegen/Schedule/Scheduler.h"
+#include "lib/Codegen/Schedule/Stencil.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -200,12 +201,21 @@ static Binding schedule(Scheduler &s, tensor::ExtractSliceOp op) {
 
 static Binding schedule(Scheduler &s, tensor::InsertSliceOp op) {
   const Formula &old = s.getTensor(op.getDest());
-  Formula source = separateFrom(s.b, s.getTensor(op.getSource()), old);
-  Formula result = s.b.copy(old);
+  Formula source = s.getTensor(op.getSource());
+  Formula result = s.b.allocate(old.getElement(), old.sizes);
   Formula part = getSlice(s, op, op.getDroppedDims(), result);
   for (auto [size, expected] : llvm::zip_equal(source.sizes, part.sizes))
     s.b.checkSize(size, expected);
-  s.b.write(source, part);
+
+  std::optional<Stencil> stencil = Stencil::match(source, part, old);
+  if (!stencil)
+    source = separateFrom(s.b, std::move(source), old);
+  if (!op.getDest().getDefiningOp<tensor::EmptyOp>())
+    s.b.overwrite(old, result);
+  if (stencil)
+    stencil->write(s.b);
+  else
+    s.b.write(source, part);
   return result;
 }
 

@@ -74,6 +74,13 @@ FailureOr<Target> Target::get(Location loc, StringRef cpu,
   }
   if (target.vectorBytes == 64 || triple.isAArch64())
     target.vectorRegisters = 32;
+  if (triple.isX86()) {
+    target.multipliesIntegerPairs =
+        info->checkFeatures(target.vectorBytes == 64   ? "+avx512bw"
+                            : target.vectorBytes == 32 ? "+avx2"
+                                                       : "+sse2");
+    target.multipliesBF16Pairs = info->checkFeatures("+avx512bf16");
+  }
   return target;
 }
 

@@ -31,6 +31,9 @@ struct Target {
   bool importsConstants = false;
   /// Whether the code records how long each kernel and collective takes.
   bool isProfiled = false;
+  /// Whether one instruction adds the products of two neighbouring i16, or two
+  /// bf16, in each 32-bit lane.
+  bool multipliesIntegerPairs = false, multipliesBF16Pairs = false;
 };
 
 } // namespace mlir::mesh::codegen
