@@ -5,19 +5,32 @@ import time
 from collections.abc import Callable
 
 
-def sample(*calls: Callable[[], object], rounds: int, repeats: int = 1) -> list[tuple[float, ...]]:
+def sample(
+    *calls: Callable[[], object],
+    rounds: int,
+    repeats: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[tuple[float, ...]]:
     """The seconds of each call in each round. One round that warms up is not counted."""
 
     def seconds(call: Callable[[], object]) -> float:
-        start = time.perf_counter()
+        start = clock()
         for _ in range(repeats):
             call()
-        return (time.perf_counter() - start) / repeats
+        return (clock() - start) / repeats
 
     times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
     return list(zip(*times[1:], strict=True))
 
 
-def alternate(*calls: Callable[[], object], rounds: int = 15, repeats: int = 1) -> list[float]:
+def alternate(
+    *calls: Callable[[], object],
+    rounds: int = 15,
+    repeats: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
     """The median seconds of each call."""
-    return [statistics.median(times) for times in sample(*calls, rounds=rounds, repeats=repeats)]
+    return [
+        statistics.median(times)
+        for times in sample(*calls, rounds=rounds, repeats=repeats, clock=clock)
+    ]
