@@ -5,8 +5,13 @@
 #include "lib/Input/Verification.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/SourceMgr.h"
+
+#include <cstddef>
+#include <optional>
+#include <string>
 
 using namespace mlir;
 using namespace mlir::mesh;
@@ -106,11 +111,60 @@ static LogicalResult screenBytecode(MemoryBufferRef source,
                      : success();
 }
 
+static bool mentionsStableHlo(StringRef text) {
+  constexpr StringLiteral kDialects[] = {"stablehlo", "chlo", "mhlo", "sdy"};
+  return llvm::any_of(kDialects,
+                      [&](StringRef name) { return text.contains(name); });
+}
+
+/// Where parsing fails for want of one of those dialects, if it does.
+static std::optional<size_t> findStableHlo(MemoryBufferRef source,
+                                           MLIRContext *context) {
+  StringRef data = source.getBuffer();
+  if (!mentionsStableHlo(data))
+    return std::nullopt;
+  std::optional<size_t> offset;
+  llvm::SourceMgr manager;
+  manager.AddNewSourceBuffer(MemoryBuffer::getMemBuffer(source), SMLoc());
+  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diag) {
+    std::string message = diag.str();
+    if (!StringRef(message).contains_insensitive("dialect"))
+      return;
+    size_t start = 0;
+    if (auto loc = dyn_cast<FileLineColLoc>(diag.getLocation()))
+      if (SMLoc line = manager.FindLocForLineAndColumn(1, loc.getLine(), 1);
+          line.isValid())
+        start = line.getPointer() - data.data();
+    // For an op in generic form, only its line names the dialect.
+    if (mentionsStableHlo(message) ||
+        mentionsStableHlo(data.substr(start).split('\n').first))
+      offset = start;
+  });
+  Block ops;
+  (void)parseSourceFile(manager, &ops,
+                        ParserConfig(context, /*verifyAfterParse=*/false));
+  return offset;
+}
+
+/// Also true of a file from `jax.export`, which holds one.
+static bool isPortableArtifact(StringRef data) {
+  size_t start = data.find("ML\xEFR");
+  return data.substr(start, 32).contains("StableHLO_v");
+}
+
+static std::nullptr_t refuseStableHlo(InFlightDiagnostic diag) {
+  diag << "this is StableHLO; import the file first, with mesh-translate "
+          "--import-stablehlo";
+  return nullptr;
+}
+
 std::unique_ptr<MemoryBuffer> mesh::screenSource(MemoryBufferRef source,
                                                  MLIRContext *context,
                                                  StringRef meshOpt) {
   StringRef data = source.getBuffer();
   data.consume_front("\xEF\xBB\xBF");
+  if (isPortableArtifact(data))
+    return refuseStableHlo(emitErrorAt(source, 0, context));
   auto copy = copyAligned(data, source.getBufferIdentifier());
   if (!copy) {
     emitErrorAt(source, 0, context) << "there is no memory for the file";
@@ -119,6 +173,8 @@ std::unique_ptr<MemoryBuffer> mesh::screenSource(MemoryBufferRef source,
   if (failed(isBytecode(*copy) ? screenBytecode(*copy, context, meshOpt)
                                : screenText(*copy, context)))
     return nullptr;
+  if (std::optional<size_t> offset = findStableHlo(*copy, context))
+    return refuseStableHlo(emitErrorAt(*copy, *offset, context));
   return copy;
 }
 

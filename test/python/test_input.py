@@ -157,3 +157,23 @@ def test_what_crashes_other_partitioners_is_a_located_error(path, op, message):
 def test_a_run_of_signs_counts_as_nesting():
     with pytest.raises(mi.Error, match="256"):
         mi.Program.parse(f"#map = affine_map<(i) -> ({'- ' * 100_000}i)>")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "%y = stablehlo.negate %x : tensor<6xf32>",
+        '%y = "stablehlo.negate"(%x) : (tensor<6xf32>) -> tensor<6xf32>',
+        "%y = arith.negf %x {sdy.sharding = #sdy.sharding_per_value<[]>} : tensor<6xf32>",
+    ],
+)
+def test_stablehlo_is_sent_to_the_importer(path, line):
+    path.write_text(f"func.func @f(%x: tensor<6xf32>) {{\n{line}\nreturn\n}}")
+    assert_refused(
+        path, f"{path}:2:1: error: this is StableHLO; import the file first, with mesh-t"
+    )
+
+
+def test_a_mention_of_stablehlo_is_not_refused(path):
+    path.write_text(f"// From stablehlo.all_reduce.\n{TEXT}")
+    assert mesh_opt(path).returncode == 0

@@ -67,6 +67,8 @@ def test_math():
 def test_shapes():
     functions = with_gradients(
         slices=lambda x: x[::-2, 1:7:3],
+        rows=lambda x: x[3] * x[0] + x[1],
+        overlaps=lambda x: x[:, :3] * x[:, 2:5] + x[:, 5:],
         pad=lambda x: lax.pad(x, x[0, 0], [(1, -2, 1), (-1, 3, 2)]),
         stack=lambda x: jnp.stack(jnp.unstack(jnp.concatenate(jnp.split(x, [3])[::-1]))[:2], 1),
         tile=lambda x: jnp.tile(x, (2, 3)),

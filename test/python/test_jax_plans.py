@@ -61,7 +61,7 @@ def test_a_convolution_exchanges_halos():
 def test_the_gradient_of_an_embedding_works_for_each_token():
     gradient = jax.grad(lambda table, tokens: jnp.sin(table[tokens]).sum())
     found = report(gradient, f32(P("x"), 4000, 32), i32(P("x"), 200), out_specs=P("x"))
-    assert found.matmul_flops + found.other_flops < 4000 * 32
+    assert found.flops_per_device + found.other_flops_per_device < 4000 * 32
 
 
 def test_the_gradient_of_a_pipeline_permutes_twice_a_trip():
@@ -93,12 +93,18 @@ def unrolled(w, h):
 @pytest.mark.parametrize("loss", [scanned, unrolled])
 def test_split_weights_are_gathered_one_layer_at_a_time(loss):
     depth, width, batch = 12, 192, 384
-    stack = P(None, "x")
-    types = f32(stack, depth, width, width), f32(P("x"), batch, width)
-    found = report(jax.grad(loss), *types, out_specs=stack)
+    spec = P(None, "x") if loss is scanned else P("x")
+    w = f32(spec, depth, width, width) if loss is scanned else [f32(spec, width, width)] * depth
+    found = report(jax.grad(loss), w, f32(P("x"), batch, width), out_specs=spec)
     # A quarter of the weights, of their gradient and of the saved activations; and a few layers.
     shares = depth * (2 * width + batch) * width
     assert found.peak_bytes <= shares + 6 * 4 * width * width
+
+
+def test_the_gradients_of_the_rows_of_a_stack_are_joined():
+    f = mi.jit(mi.from_jax(jax.grad(unrolled)), mesh=LINE)
+    ops = [op.name for op in f.trace(f32(None, 5, 8, 8), f32(None, 6, 8)).walk()]
+    assert (ops.count("tensor.concat"), ops.count("tensor.pad")) == (1, 0)
 
 
 def test_checkpoints_keep_one_block_alive():

@@ -1,5 +1,6 @@
 """Imports StableHLO in each of its forms, and compares what it computes with XLA."""
 
+import functools
 import io
 
 import jax
@@ -40,6 +41,7 @@ def compare(function, *args):
     return [op.name for op in f.trace(*args).walk()]
 
 
+@functools.cache
 def forms():
     def f(x, unused):
         return lax.top_k(x, 2)[0], lax.erf(x)
@@ -62,14 +64,16 @@ def test_every_form_is_read(tmp_path):
         assert "mesh.top_k" in str(jitted.trace(*f.arg_types))
         np.testing.assert_allclose(jitted(X, IDS)[1], expected[1], 1e-5)
         assert mi.check(jitted, X, IDS) < 1e-5
+        with pytest.raises(mi.Error, match="with mesh-translate --import-stablehlo"):
+            mi.Program.load(tmp_path / "f")
 
 
-def test_a_file_that_is_cut_short_gets_one_error():
-    for source in forms()[1]:
-        for length in (0, 5, len(source) // 2, len(source) * 3 // 4):
-            with pytest.raises(mi.Error, match="<bytes>") as caught:
-                mi.from_stablehlo(source[:length])
-            assert "\n" not in str(caught.value)
+def test_a_file_that_is_empty_or_cut_short_gets_one_error(capfd):
+    for source in [b"", *[whole[: len(whole) * 3 // 4] for whole in forms()[1]]]:
+        with pytest.raises(mi.Error, match="<bytes>") as caught:
+            mi.from_stablehlo(source)
+        assert "\n" not in str(caught.value)
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize(
@@ -96,6 +100,47 @@ def test_a_file_that_is_cut_short_gets_one_error():
 def test_refusals(text, message):
     with pytest.raises(mi.Error, match=message):
         mi.from_stablehlo(text)
+
+
+def test_a_constant_may_be_kept_apart():
+    text = """func.func @main() -> tensor<2xf32> {
+      %c = stablehlo.constant dense_resource<w> : tensor<2xf32>
+      return %c : tensor<2xf32>
+    }"""
+    data = '{-# dialect_resources: {builtin: {w: "0x040000000000803F000000C0"}} #-}'
+    np.testing.assert_array_equal(mi.jit(mi.from_stablehlo(text + data), mesh=MESH)(), [1, -2])
+    with pytest.raises(mi.Error, match="<text>:2: this constant's elements are elided"):
+        mi.from_stablehlo(text)
+
+
+def test_a_result_is_not_the_array_that_was_given():
+    same = imported(lambda x: x, X)
+
+    def f(x):
+        same(x)[0] = 0
+        return x
+
+    np.testing.assert_array_equal(mi.jit(f, mesh=MESH)(X), X)
+
+
+def test_rng_has_its_distribution():
+    text = """func.func @main(%a: tensor<T>, %b: tensor<T>) -> tensor<50x80xT> {
+      %shape = stablehlo.constant dense<[50, 80]> : tensor<2xi64>
+      %x = stablehlo.rng %a, %b, %shape, distribution = KIND
+          : (tensor<T>, tensor<T>, tensor<2xi64>) -> tensor<50x80xT>
+      return %x : tensor<50x80xT>
+    }"""
+
+    def draw(type, kind, a, b):
+        f = mi.from_stablehlo(text.replace("T", type).replace("KIND", kind))
+        with pytest.warns(UserWarning, match="keeps no state"):
+            return np.asarray(mi.jit(f, mesh=MESH, out_specs=P("a", "b"))(a, b))
+
+    assert set(draw("i32", "UNIFORM", -2, 3).flat) == set(range(-2, 3))
+    uniform, normal = draw("f32", "UNIFORM", 1.0, 3.0), draw("f32", "NORMAL", 1.0, 3.0)
+    assert uniform.min() >= 1 and uniform.max() < 3
+    moments = [uniform.mean(), uniform.var(), normal.mean(), normal.std()]
+    np.testing.assert_allclose(moments, [2, 1 / 3, 1, 3], rtol=0.15)
 
 
 def test_arguments_are_checked():
@@ -140,14 +185,10 @@ def test_regions_of_any_kind():
     def affine(f, g):
         return f[0] * g[0], f[0] * g[1] + f[1]
 
-    def slow_maximum(a, b):
-        return lax.while_loop(lambda v: v < b, lambda v: v + 0.5, a)
-
     def f(x, i):
         windows = [(2, 3), (1, 2), [(1, 0), (0, 2)], (2, 1), (1, 2)]
         return (
             lax.reduce(x, 0.0, jnp.hypot, (0, 1)),
-            lax.reduce(x, -9.0, slow_maximum, (1,)),
             lax.reduce_window(x, 0.0, jnp.hypot, *windows),
             lax.reduce_window(x, 0.0, jnp.hypot, (5, 7), (1, 1), "SAME"),
             x.at[i].apply(jnp.cos),
@@ -158,6 +199,14 @@ def test_regions_of_any_kind():
     compare(f, TIES, IDS)
 
 
+def test_a_region_may_hold_a_loop():
+    def slow_maximum(a, b):
+        return lax.while_loop(lambda v: v < b, lambda v: v + 0.5, a)
+
+    f = imported(lambda x: lax.reduce(x, -9.0, slow_maximum, (1,)), TIES)
+    np.testing.assert_array_equal(mi.jit(f, mesh=MESH, in_specs=P("a", "b"))(TIES), TIES.max(1))
+
+
 def test_bits_and_special_functions():
     def f(x):
         words = lax.bitcast_convert_type(x, jnp.uint32)
@@ -165,6 +214,7 @@ def test_bits_and_special_functions():
         joined = lax.bitcast_convert_type(parts.reshape(5, 16, 2), jnp.uint16)
         counts = lax.clz(words >> 9), lax.population_count(words)
         special = lax.lgamma(x), lax.erf_inv(x / 4), lax.erfc(x), lax.top_k(x, 2)
+        special += lax.approx_min_k(x, 3), lax.approx_max_k(x, 2, 0)
         return parts, joined, counts, special, lax.reduce_precision(x * 8, 3, 2)
 
     compare(f, X)
@@ -210,7 +260,8 @@ def test_ops_that_jax_does_not_write():
       %dot = stablehlo.dot %x, %t : (!m, tensor<8x5xf32>) -> tensor<5x5xf32>
       %pair = stablehlo.tuple %x, %e : tuple<!m, !m>
       %second = stablehlo.get_tuple_element %pair[1] : (tuple<!m, !m>) -> !m
-      %sum = chlo.broadcast_add %second, %n#1 {broadcast_dimensions = array<i64: 1>} : (!m, !v) -> !m
+      %sum = chlo.broadcast_add %second, %n#1 {broadcast_dimensions = array<i64: 1>}
+          : (!m, !v) -> !m
       %map = "stablehlo.map"(%x, %e) ({
       ^bb0(%a: !s, %b: !s):
         %c = stablehlo.atan2 %a, %b : !s

@@ -55,12 +55,39 @@ def test_arguments_ops_and_results():
         ("[{?}, {?}]", P("a", "b")),
         ('[{"a"}, {}]', P("a")),
         ('[{"a"}, {?}], replicated={"b"}', P("a")),
-        ("[{}, {?}]", P(None, "b")),
     ],
 )
 @pytest.mark.parametrize("place", ["argument", "result"])
 def test_open_dimensions(place, dims, expected):
     assert spec_of_result(negate(**{place: shardy(dims)}), in_specs=P("a", "b")) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ('%z = sdy.sharding_constraint %x <@m, [{}, {"a"}]> : !t', P(None, "a")),
+        (
+            "%z = stablehlo.custom_call @Sharding(%y) {mhlo.sharding = "
+            '"{devices=[2,1,3]<=[6] last_tile_dim_replicate}", '
+            'backend_config = "unspecified_dims=[1]"} : (!t) -> !t',
+            P("a", "b"),
+        ),
+    ],
+    ids=["unused", "open"],
+)
+def test_constraints_that_say_more_than_their_sharding(line, expected):
+    f = mi.from_stablehlo(f"""!t = tensor<12x12xf32>
+    sdy.mesh @m = <["a"=2, "b"=3]>
+    func.func @main(%x: !t) -> !t {{
+      %y = stablehlo.negate %x : !t
+      {line}
+      return {"%z" if "%y" in line else "%y"} : !t
+    }}""")
+    assert spec_of_result(f, in_specs=P("a", "b")) == expected
+
+
+def test_an_open_dimension_of_an_argument_beside_a_whole_one():
+    assert spec_of_result(negate(shardy("[{}, {?}]")), in_specs=P("a", "b")) == P(None, "b")
 
 
 def test_parts_of_an_axis():
@@ -148,6 +175,15 @@ def test_a_bare_spec_under_grad_needs_no_context():
     f = mi.jit(mi.from_jax(jax.grad(loss)), mesh=MESH)
     assert f(X).spec == P(None, "b")
     assert mi.check(f, X) < 1e-5
+
+
+def test_explicit_axes_see_the_specs_of_the_arguments():
+    mesh = jax.make_mesh((2, 3), ("a", "b"), (jax.sharding.AxisType.Explicit,) * 2)
+    region = jax.shard_map(jnp.negative, mesh=mesh, in_specs=jax.P("a"), out_specs=jax.P("a"))
+    for f in (region, lambda x: jax.sharding.reshard(-x, jax.P("a"))):
+        assert spec_of_result(mi.from_jax(f), mesh, in_specs=P("a")) == P("a")
+    with jax.set_mesh(mesh):
+        assert spec_of_result(mi.from_jax(jnp.negative), mesh, in_specs=P("a", "b")) == P("a", "b")
 
 
 def test_the_types_of_jax_stand_for_ours():

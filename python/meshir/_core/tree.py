@@ -43,7 +43,7 @@ def flatten(tree: object) -> tuple[list[Any], Structure]:
 
 
 def _flatten(tree: Any, leaves: list[object], depth: int) -> Structure:
-    node = None if isinstance(tree, _CONTAINERS) else open_node(tree)
+    node = None if type(tree) in _BASES or hasattr(type(tree), "_fields") else open_node(tree)
     if node is None and not isinstance(tree, _CONTAINERS):
         leaves.append(tree)
         return None

@@ -30,7 +30,10 @@ def isolated(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, 
 
 def new_context() -> ir.Context:
     """A context for one program and those derived from it; their constants die with it."""
-    context = ir.Context(load_on_create_dialects=_DIALECTS)
+    # Naming the dialects here would also import their generated classes, which is slow.
+    context = ir.Context(load_on_create_dialects=[])
+    for name in _DIALECTS:
+        context.get_dialect_descriptor(name)
     # Diagnostic handlers need the GIL, which the thread that runs the passes holds.
     context.enable_multithreading(False)
     return context

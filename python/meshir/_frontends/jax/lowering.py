@@ -1,23 +1,19 @@
 """Has JAX lower a function to StableHLO, and imports that."""
 
-import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import AbstractMesh, AxisType
 
 from meshir._core.errors import Error
 from meshir._core.foreign import Keys, TracedKeys, key_data
-from meshir._core.mesh import Mesh
+from meshir._frontends.jax.meshes import abstract_mesh, concrete_mesh, in_some_context, type_of
 from meshir._frontends.numpy.operands import lift
 from meshir._frontends.stablehlo.function import trace_module
 from meshir._frontends.stablehlo.reader import read_module
 from meshir._ops.context import active_reference, active_trace, current_trace
 from meshir._ops.tracer import Tracer
-
-_Result = TypeVar("_Result")
 
 
 def _settings() -> tuple[object, ...]:
@@ -28,36 +24,7 @@ def _settings() -> tuple[object, ...]:
         "threefry_partitionable",
         "default_matmul_precision",
     )
-    return tuple(getattr(jax.config, f"jax_{name}") for name in names)
-
-
-def _abstract_mesh(mesh: Mesh) -> contextlib.AbstractContextManager[object]:
-    kinds = (AxisType.Auto,) * mesh.rank
-    return jax.sharding.use_abstract_mesh(AbstractMesh(mesh.shape, mesh.axis_names, kinds))
-
-
-def _concrete_mesh(mesh: Mesh) -> contextlib.AbstractContextManager[object]:
-    """With too few devices each axis has size 1, which is enough for constraints."""
-    shape = mesh.shape if jax.device_count() >= (mesh.size or 1) else (1,) * mesh.rank
-    return jax.set_mesh(jax.make_mesh(shape, mesh.axis_names, (AxisType.Auto,) * mesh.rank))
-
-
-def _with_mesh_if_needed(
-    job: Callable[[], _Result], mesh: Mesh | None, enter: Callable[[Mesh], Any]
-) -> _Result:
-    """A bare `P` needs a mesh in the context, but one there refuses shardings on any other."""
-    try:
-        return job()
-    except (RuntimeError, ValueError) as error:
-        has_context = not jax.sharding.get_abstract_mesh().empty
-        if "mesh" not in str(error) or has_context or not (mesh and mesh.size and mesh.axis_names):
-            raise
-    with enter(mesh):
-        return job()
-
-
-def _type_of(x: Tracer) -> Any:
-    return jax.ShapeDtypeStruct(x.shape, jax.dtypes.canonicalize_dtype(x.dtype), weak_type=x.weak)
+    return jax.sharding.get_abstract_mesh(), *[getattr(jax.config, f"jax_{x}") for x in names]
 
 
 def _is_array(leaf: object) -> bool:
@@ -81,16 +48,19 @@ def _trace(function: Callable[..., Any], arrays: list[Any], name: str) -> Any:
         return [x if (data := key_data(x)) is None else data for x in results]
 
     def lower() -> Any:
+        types = [type_of(x, trace.mesh) for x in inputs]
         # Otherwise a product that asks for no precision would look like one that asks for little.
         with jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest"):
-            traced = jax.jit(lambda *xs: on_integers(*xs), keep_unused=True).trace(*types)
+            # Returning the arguments keeps them all. `keep_unused` would keep dead code too.
+            traced = jax.jit(lambda *xs: [*on_integers(*xs), *xs]).trace(*types)
         return traced.lower(lowering_platforms=("cpu",)).compiler_ir("stablehlo")
 
-    types = list(map(_type_of, inputs))
-    module = read_module(_with_mesh_if_needed(lower, trace.mesh, _abstract_mesh), name)
+    module = read_module(in_some_context(lower, trace.mesh, abstract_mesh), name)
     if len(module.main.body.arguments) != len(inputs):
         raise Error(f"{name} has effects or hoisted constants, which from_jax does not support")
-    arguments = [lift(x, type.dtype) for x, type in zip(inputs, types, strict=True)]
+    count = len(module.main.body.results) - len(inputs)
+    del module.main.body.results[count:], module.main.out_shardings[count:]
+    arguments = [lift(x, jax.dtypes.canonicalize_dtype(x.dtype)) for x in inputs]
     results = iter(trace_module(module, arguments))
 
     def result_for(leaf: Any) -> Any:
@@ -130,4 +100,4 @@ def call(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return jax.tree.map(_as_numpy, on_arrays(*[jax.numpy.asarray(leaves[i]) for i in places]))
 
     reference = active_reference()
-    return _with_mesh_if_needed(run, reference.mesh if reference else None, _concrete_mesh)
+    return in_some_context(run, reference.mesh if reference else None, concrete_mesh)

@@ -1,5 +1,6 @@
 """Turns jaxlib's types, attributes and locations into plain values."""
 
+import math
 import os
 import re
 import sysconfig
@@ -32,6 +33,10 @@ _RECORDS = [
 ]
 _LIBRARY = re.compile(r"[/\\](site|dist)-packages[/\\]|^<frozen ")
 _LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.join(sysconfig.get_path("stdlib"), ""))
+
+
+def names_of(attributes: Any) -> list[str]:
+    return [attributes[i].name for i in range(len(attributes))]
 
 
 def read_type(type: ir.Type) -> Any:
@@ -72,6 +77,15 @@ def _read_elements(attribute: ir.DenseElementsAttr) -> np.ndarray:
     if dtype.type.__module__ == "numpy":
         return np.array(attribute).view(dtype)
     return _printed_elements(attribute, dtype).reshape(shape)
+
+
+def read_resource(constant: ir.Operation) -> np.ndarray:
+    """Elements that are kept apart from their op are printed only with an op that has no parent."""
+    found = re.search(r'"0x[0-9A-F]{8}([0-9A-F]*)"', constant.clone(ip=False).get_asm())
+    shape, dtype = read_type(constant.result.type)
+    if not found or len(found[1]) != 2 * math.prod(shape) * dtype.itemsize:
+        raise Error("this constant's elements are elided; save the module with them")
+    return np.frombuffer(bytes.fromhex(found[1]), dtype).reshape(shape)
 
 
 def _frozen(value: object) -> object:

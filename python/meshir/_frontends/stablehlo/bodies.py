@@ -1,4 +1,4 @@
-"""The scalar regions of reductions, windows, scatters and sorts: what they mean, and running them."""
+"""Recognizes and runs the scalar regions of reductions, windows, scatters and sorts."""
 
 import itertools
 import math

@@ -13,6 +13,7 @@ from meshir._core.errors import Error
 from meshir._core.types import BOOL, DType, is_float, widened
 from meshir._frontends.stablehlo.folding import COMPARISONS, decide, fold, result_bounds
 from meshir._frontends.stablehlo.interpreter import RULES, Interpreter, Rule, rule
+from meshir._frontends.stablehlo.pieces import add_pieces
 from meshir._frontends.stablehlo.syntax import Op
 from meshir._frontends.stablehlo.tensor import Tensor, counting, elementwise, splat, spread
 from meshir._ops import kernels
@@ -118,6 +119,8 @@ ELEMENTWISE = {*KERNELS, "bitcast_convert", "compare", "convert", "reduce_precis
 def compute(name: str, *operands: Tensor, dtype: DType | None = None) -> Tensor:
     """The op `name` of `KERNELS`. By default its result has the type of its operands."""
     dtype = operands[0].dtype if dtype is None else dtype
+    if name == "add" and (joined := add_pieces(*operands)):
+        return joined
     bounds = result_bounds(name, operands, dtype)
     return fold(name, operands, dtype, bounds) or elementwise(
         KERNELS[name], operands, dtype, bounds

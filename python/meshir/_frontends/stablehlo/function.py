@@ -16,15 +16,15 @@ from meshir._core.types import ShapedArray, format_type, is_float
 from meshir._frontends.numpy.operands import lift
 from meshir._frontends.stablehlo.constraints import find_layout
 from meshir._frontends.stablehlo.interpreter import Interpreter, blaming
-from meshir._frontends.stablehlo.reader import read_module
-from meshir._frontends.stablehlo.sources import open_module
+from meshir._frontends.stablehlo.reader import platform_number, read_module
+from meshir._frontends.stablehlo.sources import open_module, screen
 from meshir._frontends.stablehlo.syntax import Module, TensorType
 from meshir._frontends.stablehlo.tensor import Tensor
 from meshir._ops.context import active_trace
 from meshir._ops.tracer import Tracer, is_weak
 
 # Each registers its rules.
-for _family in ["contraction", "indexing", "loops", "manual", "normalization", "order"]:
+for _family in ["contraction", "indexing", "loops", "manual", "normalization", "order", "random"]:
     importlib.import_module(f"{__package__}.{_family}")
 
 
@@ -33,7 +33,8 @@ def trace_module(module: Module, arguments: Sequence[Tracer]) -> list[Any]:
     run = Interpreter(module)
     with blaming(module.main.line), run.trace.at_line(module.main.line):
         leaves, structure = flatten(run.inline(module.main, list(map(Tensor, arguments))))
-        return unflatten(structure, [x.tracer for x in leaves])
+        # The caller may write to a result that is also an argument, or another result.
+        return unflatten(structure, [x.tracer.duplicate() for x in leaves])
 
 
 class ImportedFunction:
@@ -41,6 +42,7 @@ class ImportedFunction:
 
     def __init__(self, data: bytes, source_name: str) -> None:
         self._source = data, source_name
+        screen(data, source_name)
         parsed, exported = open_module(data, source_name)
         self._module = module = read_module(parsed, source_name, exported)
         self.__name__ = module.name
@@ -59,10 +61,10 @@ class ImportedFunction:
         if not isinstance(type, TensorType):
             raise Error(f"the arguments of @{self._module.main.name} must be tensors")
         mesh = self.mesh
-        if mesh and sharding and not sharding.open:
-            if layout := find_layout(sharding, len(type.shape), mesh, mesh):
-                return ShapedArray(*type, spec_of(mesh, layout))
-        return ShapedArray(*type)
+        if not mesh or not sharding or sharding.open:
+            return ShapedArray(*type)
+        layout = find_layout(sharding, len(type.shape), mesh, mesh)
+        return ShapedArray(*type, spec_of(mesh, layout) if layout else None)
 
     def _checked(self, args: Sequence[Any], convert: Callable[..., Any]) -> list[Any]:
         if len(args) != len(self.arg_types):
@@ -89,6 +91,8 @@ class ImportedFunction:
             raise Error(f"{self!r} has manual computations, so it runs only under jit")
         if exported:
             arrays = [x for i, x in enumerate(arrays) if i in exported.module_kept_var_idx]
+            if len(exported.platforms) > 1:
+                arrays.insert(0, np.array(platform_number(exported), np.int32))
         device = jax.devices("cpu")[0]
         try:
             with jax.enable_x64(True):

@@ -1,5 +1,7 @@
 """Runs a module's ops on tensors, by a rule for each."""
 
+import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
@@ -68,8 +70,8 @@ def _functions_to_keep(module: Module) -> set[Function]:
         if inlined[function] > 8 * sum(own[part] for part in parts[function]):
             kept.add(function)
     # One that is called from one place gains nothing by it, and would hide its ops from the rest.
-    calls = [op.callee for f in module.functions for op in f.body.walk() if op.callee in kept]
-    return {function for function in kept if calls.count(function) > 1}
+    calls = Counter(op.callee for f in module.functions for op in f.body.walk() if op.callee)
+    return {function for function in kept if calls[function] > 1}
 
 
 class Interpreter:
@@ -81,6 +83,7 @@ class Interpreter:
         self.manual = Manual({})
         self.kept = _functions_to_keep(module)
         self.callees: dict[Function, Callee] = {}
+        self.seeds = itertools.count()
         # No function is recursive, so a value of the module has one meaning at a time.
         self.values: dict[Value, Any] = {}
 

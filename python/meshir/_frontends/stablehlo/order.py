@@ -59,10 +59,11 @@ def _find_keys(term: Term, forms: dict[Hashable, int]) -> list[_Key] | None:
                 parts += [(less, *tie.operands), (less, *tie.operands[::-1])]
     for less, equal, rest in parts:
         key, same = _as_key(less, forms), _as_key(equal, forms)
-        if key and same and key.direction in ("LT", "GT") and same.direction == "EQ":
-            if (key.form, key.is_total) == (same.form, same.is_total):
-                if others := _find_keys(rest, forms):
-                    return [key, *others]
+        if not (key and same and key.direction in ("LT", "GT") and same.direction == "EQ"):
+            continue
+        is_tie = (key.form, key.is_total) == (same.form, same.is_total)
+        if is_tie and (others := _find_keys(rest, forms)):
+            return [key, *others]
     return None
 
 
@@ -111,9 +112,7 @@ def _ranks(body: Body, inputs: tuple[Tensor, ...], axis: int) -> Tensor:
     return Tensor(reduce(kernels.add, convert(goes_before, INT64).tracer, [rank], 0))
 
 
-@rule("sort")
-def _sort(run: Interpreter, op: Op, *inputs: Tensor) -> list[Tracer]:
-    axis, body = op.get("dimension", -1) % inputs[0].ndim, Body(run, op.blocks[0])
+def _sort_by(body: Body, inputs: tuple[Tensor, ...], axis: int) -> list[Tracer]:
     if found := body.results and _find_keys(body.results[0], {}):
         arguments = [x for x in inputs for _ in range(2)]
         keys = list(map(functools.partial(_key_tensor, body, arguments=arguments), found))
@@ -123,6 +122,19 @@ def _sort(run: Interpreter, op: Op, *inputs: Tensor) -> list[Tracer]:
     operands = list(dict.fromkeys([*keys, *inputs]))
     results = order.sort([x.tracer for x in operands], axis, len(keys))
     return [results[operands.index(x)] for x in inputs]
+
+
+@rule("sort")
+def _sort(run: Interpreter, op: Op, *inputs: Tensor) -> list[Tracer]:
+    return _sort_by(Body(run, op.blocks[0]), inputs, op.get("dimension", -1) % inputs[0].ndim)
+
+
+@rule("@ApproxTopK")
+def _approximate_top_k(run: Interpreter, op: Op, *operands: Tensor) -> list[Tensor]:
+    """It is exact, as XLA's is on a CPU. The second half of the operands are initial values."""
+    axis = op["mhlo.backend_config"]["reduction_dim"]
+    results = _sort_by(Body(run, op.blocks[0]), operands[: len(op.results)], axis)
+    return [Tensor(x).slice_along(axis, range(op.shape[axis])) for x in results]
 
 
 @rule("chlo.top_k")

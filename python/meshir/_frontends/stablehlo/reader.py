@@ -6,20 +6,26 @@ import re
 from typing import Any
 
 import numpy as np
-from jax.extend.mlir import ir, passmanager
-from jax.extend.mlir.dialects import stablehlo
+from jax.extend.mlir import ir
 
 from meshir._core.errors import Error, ProgramError, manual_page
 from meshir._core.tree import MAX_DEPTH
-from meshir._frontends.stablehlo.attributes import Lines, read_attribute, read_type
+from meshir._frontends.stablehlo.attributes import (
+    Lines,
+    names_of,
+    read_attribute,
+    read_resource,
+    read_type,
+)
 from meshir._frontends.stablehlo.interpreter import RULES, blaming
+from meshir._frontends.stablehlo.preparation import prepare
 from meshir._frontends.stablehlo.shardings import ShardingReader
 from meshir._frontends.stablehlo.syntax import Block, Function, Line, Module, Op, TensorType, Value
 
 # Each of these gives shardings for the results of its op.
 _RESULT_SHARDINGS = ("sharding", "out_sharding", "sdy.sharding", "mhlo.sharding")
-_EFFECTS = ("func.call", "composite", "custom_call", "infeed", "outfeed", "send", "recv")
-_DYNAMIC = ("dynamic_conv", "dynamic_gather", "dynamic_pad", "real_dynamic_slice")
+_ANNOTATIONS = {*_RESULT_SHARDINGS, "mhlo.frontend_attributes"}
+_TRANSFERS = ("infeed", "outfeed", "send", "recv")
 _TARGETS = {"mhlo.topk": "chlo.top_k", "mhlo.erf": "chlo.erf", "mhlo.tan": "tan"}
 
 
@@ -31,45 +37,12 @@ def _unsupported(what: str) -> Error:
     return Error(f"{what} is not supported; {manual_page('stablehlo.md')} lists what is")
 
 
-@functools.cache
-def _register_passes() -> None:
-    stablehlo.register_stablehlo_passes()
-
-
-def _decompose(module: ir.Module) -> None:
-    """Has upstream rewrite the ops that are defined by simpler ones, such as `chlo.lgamma`."""
-    found = []
-
-    def note(op: ir.Operation) -> ir.WalkResult:
-        if op.name.startswith("chlo.") or _short_name(op) in _DYNAMIC:
-            found.append(op)
-        return ir.WalkResult.ADVANCE
-
-    module.operation.walk(note)
-    kept = [op for op in found if op.name in RULES]
-    if len(kept) == len(found):
-        return
-    # The pass takes every CHLO op, so those with rules of their own hide in custom calls.
-    for op in kept:
-        attributes = {name: op.attributes[name] for name in _names(op.attributes)}
-        attributes["call_target_name"] = ir.StringAttr.get(op.name)
-        operation = "stablehlo.custom_call", [x.type for x in op.results], list(op.operands)
-        call = ir.Operation.create(
-            *operation, attributes, loc=op.location, ip=ir.InsertionPoint(op)
-        )
-        for old, new in zip(op.results, call.results, strict=True):
-            old.replace_all_uses_with(new)
-        op.erase()
-    _register_passes()
-    passes = "builtin.module(func.func(chlo-legalize-to-stablehlo,stablehlo-canonicalize-dynamism))"
-    try:
-        passmanager.PassManager.parse(passes).run(module.operation)
-    except ir.MLIRError as error:
-        raise ProgramError(f"jaxlib cannot decompose an op: {error!s:.300}") from None
-
-
-def _names(attributes: Any) -> list[str]:
-    return [attributes[i].name for i in range(len(attributes))]
+def _open_dimensions(op: Op) -> None:
+    """A constraint of GSPMD's lists them apart from its sharding."""
+    found = re.search(r"unspecified_dims=\[(.*)]", str(op.get("backend_config")))
+    if found and op.get("shardings") and isinstance(op.results[0].type, TensorType):
+        dims = {int(dim) for dim in re.findall(r"\d+", found[1])} & set(range(len(op.shape)))
+        op["shardings"][0] = op["shardings"][0]._replace(open=frozenset(dims))
 
 
 class _Reader:
@@ -85,6 +58,7 @@ class _Reader:
         self._values: dict[ir.Value, Value] = {}
         self._functions: dict[str, Function] = {}
         self._unread: list[Function] = []
+        self._searched: set[str] = set()
         # It waits, so that an FFT is named and not the complex type of what follows it.
         self._bad_type: tuple[Error, Line] | None = None
 
@@ -153,15 +127,30 @@ class _Reader:
                 self._bad_type = error, self._lines[value.location]
         return self._values[value]
 
+    def _has_effects(self, root: ir.Operation) -> bool:
+        pending = [root]
+        while pending:
+            op = pending.pop()
+            given = op.attributes
+            is_flagged = "has_side_effect" in given and given["has_side_effect"].value
+            if is_flagged or _short_name(op) in _TRANSFERS:
+                return True
+            # One that has effects is refused, so each function need be searched only once.
+            if op.name == "func.call" and (name := given["callee"].value) not in self._searched:
+                self._searched.add(name)
+                pending.append(self.symbols[name])
+            pending += [x.operation for region in op.regions for block in region for x in block]
+        return False
+
     def _block(self, block: ir.Block) -> Block:
         """Goes backwards, so that an op whose results have not been met is known to be dead."""
         *ops, terminator = (op.operation for op in block.operations)
         results = list(map(self._value, terminator.operands))
         live = []
         for op in reversed(ops):
-            if len(op.results) and not len(op.regions) and _short_name(op) not in _EFFECTS:
-                if not any(value in self._values for value in op.results):
-                    continue
+            is_used = not len(op.results) or any(value in self._values for value in op.results)
+            if not is_used and not self._has_effects(op):
+                continue
             with blaming(self._lines[op.location]):
                 live.append(self._op(op))
         return Block(list(map(self._value, block.arguments)), live[::-1], results)
@@ -185,13 +174,18 @@ class _Reader:
         for result in op.results:
             result.producer = op
         op.blocks = [self._block(region.blocks[0]) for region in source.regions]
-        if op.name in ("func.call", "composite"):
+        if op.name == "@Sharding":
+            _open_dimensions(op)
+        elif op.name == "@ApproxTopK":
+            comparator = self.symbols[source.attributes["called_computations"][0].value]
+            op.blocks = [self._block(comparator.regions[0].blocks[0])]
+        elif op.name in ("func.call", "composite"):
             op.callee = self._function(op.get("callee") or op["decomposition"])
         return op
 
     def _attributes(self, op: ir.Operation) -> dict[str, Any]:
         given, attributes = op.attributes, {}
-        names = _names(given)
+        names = names_of(given)
         for name in names:
             if name in ("in_shardings", "out_shardings"):
                 attributes[name] = self.shardings.read(given[name])
@@ -201,10 +195,12 @@ class _Reader:
                 attributes["group_axes"] = self.shardings.read_group_axes(given[name])
             elif name not in _RESULT_SHARDINGS:
                 attributes[name] = self._attribute(given[name])
-        if names and any(x is not None for x in self._result_shardings(given, len(op.results))):
-            attributes["shardings"] = self._result_shardings(given, len(op.results))
+        if not _ANNOTATIONS.isdisjoint(names):
+            shardings = self._result_shardings(given, len(op.results))
+            if any(sharding is not None for sharding in shardings):
+                attributes["shardings"] = shardings
         if op.name.endswith(".constant") and isinstance(attributes["value"], str):
-            raise Error("this constant's elements are elided or kept apart; save them in place")
+            attributes["value"] = read_resource(op)
         return attributes
 
 
@@ -222,12 +218,16 @@ def _is_private(function: Any) -> bool:
     return "sym_visibility" in attributes and attributes["sym_visibility"].value != "public"
 
 
+def platform_number(exported: Any) -> int:
+    return exported.platforms.index("cpu") if "cpu" in exported.platforms else 0
+
+
 def _restore_signature(main: Function, exported: Any) -> None:
     """An export drops unused arguments, and takes a platform's number if it is for several."""
     ports = list(zip(main.body.arguments, main.in_shardings, strict=True))
-    if len(platforms := exported.platforms) > 1:
+    if len(exported.platforms) > 1:
         index, _ = ports.pop(0)
-        number = np.array(platforms.index("cpu") if "cpu" in platforms else 0, index.type.dtype)
+        number = np.array(platform_number(exported), index.type.dtype)
         index.producer = Op("constant", [], [index], {"value": number})
         main.body.ops.insert(0, index.producer)
     if len(ports) == len(exported.module_kept_var_idx):
@@ -241,7 +241,7 @@ def _restore_signature(main: Function, exported: Any) -> None:
 def read_module(module: ir.Module, source_name: str, exported: Any = None) -> Module:
     """`module` may be changed."""
     with module.context, ir.Location.unknown():
-        _decompose(module)
+        prepare(module)
         reader = _Reader(module, source_name)
         functions = reader.read_functions(_find_entry(reader.symbols, source_name))
         given = module.operation.attributes

@@ -72,10 +72,10 @@ def _each_place(
 def _running_axis(shape: Shape, window: Shape, slides: Sequence[Slide]) -> tuple[int, bool] | None:
     """The axis, and whether it goes backwards, if each window reaches back to one end of it."""
     moving = [dim for dim in range(len(shape)) if window[dim] > 1 or slides[dim] != Slide()]
-    if len(moving) == 1 and window[axis := moving[0]] >= shape[axis]:
-        if slides[axis] in (Slide(low=window[axis] - 1), Slide(high=window[axis] - 1)):
-            return axis, slides[axis].high > 0
-    return None
+    if len(moving) != 1 or window[axis := moving[0]] < shape[axis]:
+        return None
+    is_running = slides[axis] in (Slide(low=window[axis] - 1), Slide(high=window[axis] - 1))
+    return (axis, slides[axis].high > 0) if is_running else None
 
 
 def _scan_by(
@@ -160,11 +160,12 @@ def _select_and_scatter(
         return spread(init, x.shape)
     direction = prefers.comparison()
     is_padded = any(slide.low or slide.high for slide in slides)
-    if direction in ("GE", "LE") and combine.reductions() == ["sum"] and not is_padded:
-        if x.dtype == op.dtype and x.dtype.kind not in "bu" and x.ndim:
-            extreme = "max" if direction == "GE" else "min"
-            gradient = window_gradient(x.tracer, source.tracer, extreme, window, slides)
-            return with_init(Tensor(gradient), init, "sum")
+    is_taken = x.dtype == op.dtype and x.dtype.kind not in "bu" and x.ndim and not is_padded
+    if is_taken and direction in ("GE", "LE") and combine.reductions() == ["sum"]:
+        gradient = window_gradient(
+            x.tracer, source.tracer, "max" if direction == "GE" else "min", window, slides
+        )
+        return with_init(Tensor(gradient), init, "sum")
 
     places = _choose_places(prefers, x, source.shape, window, slides)
     strides = [slide.stride for slide in slides]
