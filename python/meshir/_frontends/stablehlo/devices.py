@@ -66,7 +66,8 @@ def tiled(devices: np.ndarray, rank: int) -> Sharding:
     if devices.ndim > rank:
         devices = np.sort(devices.reshape(*devices.shape[:rank], -1))
     split = []
-    for dim, place in enumerate(np.indices(devices.shape, sparse=True)[:rank]):
+    places: Sequence[np.ndarray] = np.indices(devices.shape, sparse=True)
+    for dim, place in enumerate(places[:rank]):
         split.append(
             _digits(np.moveaxis(devices, dim, -1)[(0,) * (devices.ndim - 1)], devices.size)
         )

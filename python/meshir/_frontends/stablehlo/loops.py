@@ -39,7 +39,8 @@ def _offsets(block: Block, summaries: dict[Function, list[_Offset]]) -> dict[Val
             if op.callee not in summaries:
                 inner = _offsets(body, summaries)
                 summaries[op.callee] = [inner.get(value, _Offset(value)) for value in body.results]
-            passed = {None: _Offset(None), **dict(zip(body.arguments, operands, strict=True))}
+            passed: dict[Value | None, _Offset] = {None: _Offset(None)}
+            passed.update(zip(body.arguments, operands, strict=True))
             for result, (base, number) in zip(op.results, summaries[op.callee], strict=True):
                 if base in passed:
                     known[result] = _Offset(passed[base].base, passed[base].number + number)
@@ -61,7 +62,8 @@ def _offsets(block: Block, summaries: dict[Function, list[_Offset]]) -> dict[Val
 
 def _mixes_bits(block: Block) -> bool:
     """Whether this is a round of a hash, such as JAX's random numbers take a few of."""
-    pending, names = [block], []
+    pending = [block]
+    names: list[str] = []
     while pending and len(names) <= _MAX_ROUND_SIZE:
         ops = pending.pop().ops
         pending += [op.callee.body for op in ops if op.callee]

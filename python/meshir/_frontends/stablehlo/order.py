@@ -50,7 +50,7 @@ def _find_keys(term: Term, forms: dict[Hashable, int]) -> list[_Key] | None:
     """Matches `less`, `less or (equal and rest)` and `rest if equal else less`."""
     if key := _as_key(term, forms):
         return [key] if key.direction in ("LT", "GT") else None
-    parts = []
+    parts: list[tuple[Term, ...]] = []
     if term.name == "select":
         parts = [(term.operands[2], term.operands[0], term.operands[1])]
     elif term.name == "or":

@@ -184,7 +184,8 @@ class _Reader:
         return op
 
     def _attributes(self, op: ir.Operation) -> dict[str, Any]:
-        given, attributes = op.attributes, {}
+        given = op.attributes
+        attributes: dict[str, Any] = {}
         names = names_of(given)
         for name in names:
             if name in ("in_shardings", "out_shardings"):

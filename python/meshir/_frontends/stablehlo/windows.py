@@ -172,7 +172,8 @@ def _select_and_scatter(
 
     def step(number: Tensor, starts: list[Start], state: list[Tensor]) -> list[Tensor]:
         old = Tensor(extract_slice(state[0].tracer, starts, source.shape, strides))
-        new = select(compare("EQ", places, number), *combine(old, source), old)
+        (combined,) = combine(old, source)
+        new = select(compare("EQ", places, number), combined, old)
         return [Tensor(insert_slice(state[0].tracer, new.tracer, starts, strides))]
 
     padded = _padded(spread(init, x.shape), init, slides)
