@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -103,12 +104,28 @@ def test_a_preset_is_the_same_by_name_and_by_value(name):
     assert gather_seconds(preset, (4, 8), 0) == gather_seconds(name, (4, 8), 0) > 0
 
 
+def test_figures_from_numpy_make_the_same_hardware_and_can_be_saved():
+    hardware = Hardware(
+        flops=MappingProxyType({np.dtype("float32"): np.float32(2**40)}),
+        memory_bytes=np.int64(10**9),
+        memory_bandwidth=1e11,
+        links=(Link(bandwidth=rate, torus=np.array([2, 3])) for rate in np.float32([2**30])),
+        shared=np.True_,
+    )
+    assert hardware.flops == {"float32": 2**40}
+    assert hardware.links == (Link(bandwidth=2**30, torus=(2, 3)),)
+    (plan,) = mi.plan(np.sin, f32(4), devices=2, hardware=hardware, memory_limit=10**400)
+    assert mi.Plan.from_json(plan.to_json()).hardware == hardware
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
         ({"memory_bandwidth": 0}, "memory_bandwidth must be a positive"),
         ({"memory_bandwidth": float("nan")}, "memory_bandwidth must be a positive"),
         ({"memory_bytes": "much"}, "memory_bytes must be"),
+        ({"memory_bytes": 10**400}, "memory_bytes must be"),
+        ({"name": None}, "name must be a string"),
         ({"efficiency": 1.5}, "at most 1"),
         ({"flops": {"bfloat16": 1}}, "float32 must be"),
         ({"flops": {"float32": 1, "fp4": 1}}, "no field 'fp4'"),
@@ -127,6 +144,8 @@ def test_bad_options_are_refused():
         Hardware.preset("h1000")
     with pytest.raises(mi.Error, match="hardware must be"):
         mi.jit(np.sin, mesh=Mesh((2,)), hardware=8)
+    with pytest.raises(mi.Error, match="not the devices of 'jax'"):
+        Hardware.measure("jax")
     for limit in (0, -1, "1GB", True, float("nan")):
         with pytest.raises(mi.Error, match="memory_limit must be"):
             mi.jit(np.sin, mesh=Mesh((2,)), memory_limit=limit)

@@ -1,6 +1,7 @@
 """The search for the fastest plan that fits."""
 
 import dataclasses
+import errno
 import json
 import os
 import re
@@ -194,14 +195,63 @@ def test_version_1_of_a_plan_opens_and_runs():
     [
         (lambda text: text[:200], "line 1 column"),
         (lambda text: "", "Expecting value"),
-        (lambda text: "[]", "as a plan"),
+        (lambda text: "[]", "not a JSON object"),
+        (lambda text: "\udc80", "Expecting value"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
         (lambda text: text.replace('"mesh"', '"grid"'), "no field 'mesh'"),
+        (lambda text: text.replace('"peak_bytes"', '"peak"'), "no field 'report.peak_bytes'"),
+        (lambda text: text.replace("16288,", "null,", 1), "report.peak_bytes cannot be None"),
+        (lambda text: text.replace("5120,", '"5120",'), r"report.largest\[0\].bytes cannot be"),
+        (lambda text: text.replace("20000", "-1", 1), "memory_limit must be"),
+        (lambda text: text.replace('{"P": ["x", "y"]}', '{"P": ["w"]}'), "no axis 'w'"),
+        (lambda text: text.replace('{"P": ["x", "y"]}', '{"P": "xy"}'), "is no spec"),
+        (lambda text: text.replace('{"P": ["x", "y"]}', "7"), "7 is no spec"),
     ],
 )
 def test_a_damaged_plan_is_refused(change, cause):
     with pytest.raises(mi.Error, match=cause):
         mi.Plan.from_json(change(SAVED.read_text()))
+
+
+@pytest.mark.parametrize("path", [None, 3, "a\0b"])
+def test_what_is_no_path_is_refused(path):
+    plan = mi.Plan.load(SAVED)
+    for use in (mi.Plan.load, plan.save, plan.report.save):
+        with pytest.raises(mi.Error, match="expected a file's path"):
+            use(path)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def write_to_full_disk(path, text, encoding):
+        path.write_bytes(b"{")
+        raise OSError(errno.ENOSPC, "the disk is full")
+
+    plan, path = mi.Plan.load(SAVED), tmp_path / "old.json"
+    path.write_text("old")
+    monkeypatch.setattr(Path, "write_text", write_to_full_disk)
+    for save in (plan.save, plan.report.save):
+        with pytest.raises(mi.Error, match="the disk is full"):
+            save(path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_static_arguments_get_no_spec():
+    def function(x, name, w):
+        return getattr(np, name)(x @ w)
+
+    args = np.ones((9, 5)), "tanh", np.ones((5, 7))
+    options = {"hardware": H100, "static_argnames": "name"}
+    (plan,) = mi.plan(function, *args, devices=3, **options)
+    specs = {"mesh": plan.mesh, "in_specs": plan.in_specs, "out_specs": plan.out_specs}
+    assert plan.in_specs == (P("x"), P())
+    np.testing.assert_allclose(mi.jit(function, **specs, **options)(*args), function(*args))
+
+
+def test_where_an_array_now_is_does_not_change_the_plans():
+    x = np.ones((12, 12), np.float32)
+    placed = mi.device_put(x, Mesh((4,), ("x",)), P("x"))
+    first, second = (mi.plan(lambda a: a @ a, y, devices=4, hardware=H100) for y in (x, placed))
+    assert first == second
 
 
 def test_a_function_that_names_axes_is_planned_on_the_meshes_that_have_them():
@@ -227,6 +277,25 @@ def test_a_report_explains_and_fits_a_screen(planned):
     for shown in (report, planned[-1]):
         lines = str(shown).splitlines()
         assert len(lines) <= 32 and max(map(len, lines)) <= 80
+
+
+def test_explain_tells_arguments_from_files_and_lines_from_columns():
+    def function(test_planning):
+        return test_planning["a/w"] @ test_planning["b/w"]
+
+    report = report_of(function, Mesh((2,)), {"a/w": f32(8, 8), "b/w": f32(8, 8)}, hardware=H100)
+    names = ["test_planning['a/w']", "test_planning['b/w']"]
+    assert [choice.subject for choice in report.explain("test_planning")] == names
+    assert all(name in str(report.explain()) for name in names)
+
+    report = mi.Program.parse("""mesh.cluster @m(shape = 2) {mesh.hardware = "h100"}
+        func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
+          %0 = math.exp %x : tensor<8xf32> loc("a.py":3:4)
+          %1 = math.sin %0 : tensor<8xf32> loc("a.py":4:3)
+          return %1 : tensor<8xf32>
+        }""").report()
+    for subject in (4, np.int64(4), "a.py:4"):
+        assert [choice.subject for choice in report.explain(subject)] == ["a.py:4:3"]
 
 
 def test_a_page_keeps_names_as_text(tmp_path):

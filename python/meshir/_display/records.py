@@ -1,9 +1,12 @@
 """The rows of a report, read from the analysis in lib/Cost/ProgramCost.h."""
 
 import dataclasses
+import functools
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 from meshir._core.mesh import Axis
 from meshir._ir.context import format_location
@@ -14,6 +17,7 @@ from meshir.mlir import ir
 
 # Enough to draw.
 _MAX_MOMENTS = 400
+_type_hints = functools.cache(get_type_hints)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +69,36 @@ class Choice:
     extra_bytes: float | None = None
     # How much larger its shard is.
     extra_held_bytes: float | None = None
+
+    @property
+    def _line(self) -> int | None:
+        """`None` for an argument, whose name ends in an identifier or a bracket."""
+        found = re.search(r":(\d+)(:\d+)?$", self.subject)
+        return int(found[1]) if found else None
+
+
+def restore(kind: Any, data: Any, path: str) -> Any:
+    """The value of type `kind` that JSON holds as `data`. Errors call it `path`."""
+    options = get_args(kind) if isinstance(kind, UnionType) else (kind,)
+    if get_origin(kind) in (list, tuple, Sequence):
+        if isinstance(data, list):
+            items = [restore(get_args(kind)[0], x, f"{path}[{i}]") for i, x in enumerate(data)]
+            return tuple(items) if get_origin(kind) is tuple else items
+    elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        return kind(**restore_fields(kind, data, path))
+    elif type(data) in options or (type(data) is int and float in options):
+        return data
+    raise ValueError(f"{path} cannot be {data!r:.60}")
+
+
+def restore_fields(kind: type, data: Any, path: str) -> dict[str, Any]:
+    """Each annotated field of the class `kind`."""
+    if not isinstance(data, dict):
+        raise ValueError(f"{path} cannot be {data!r:.60}")
+    hints = _type_hints(kind)
+    if missing := [name for name in hints if name not in data]:
+        raise KeyError(f"{path}.{missing[0]}")
+    return {name: restore(hint, data[name], f"{path}.{name}") for name, hint in hints.items()}
 
 
 def _spell(type: ir.Type) -> str:

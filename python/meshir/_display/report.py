@@ -12,10 +12,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from meshir._core.errors import Error
-from meshir._core.files import replacing
+from meshir._core.files import as_path, replacing
+from meshir._core.mesh import is_integer
 from meshir._display import records, sections
 from meshir._display.charts import memory_chart, time_chart
-from meshir._display.displayable import Displayable
+from meshir._display.displayable import Displayable, printable
 from meshir._display.figures import duration, scaled, size
 from meshir._display.records import Choice, Collective, Held, Line
 from meshir._display.sections import Section
@@ -34,7 +35,6 @@ from meshir.mlir._mlir_libs import _meshir
 # With more kinds of collective than this, or with times, a terminal gets a summary.
 _MAX_LISTED = 16
 _SUMMARY_ROWS = 5
-_RECORDS = {"collectives": Collective, "lines": Line, "largest": Held, "choices": Choice}
 
 
 def _memory_limit(cluster: ir.Operation | None, hardware: ir.Attribute | None) -> int | None:
@@ -47,6 +47,14 @@ def _memory_limit(cluster: ir.Operation | None, hardware: ir.Attribute | None) -
     for side in cluster.attributes["shape"] if cluster and fields.get("shared") else ():
         limit //= side
     return limit
+
+
+def _is_about(choice: Choice, subject: str | int) -> bool:
+    if is_integer(subject):
+        return choice._line == subject
+    name = re.escape(str(subject))
+    pattern = rf"^{name}([\[.]|$)" if choice._line is None else rf"(^|/){name}(:|$)"
+    return re.search(pattern, choice.subject) is not None
 
 
 class Explanation(Displayable, list[Choice]):
@@ -127,13 +135,10 @@ class Report(Displayable):
                 "this report has no choices to explain; ask a program that has hardware or a "
                 "memory_limit for its report, before it is partitioned"
             )
-        name = re.escape(str(subject))
-        pattern = rf":{name}(:|$)" if isinstance(subject, int) else rf"(^|/){name}([\[.:]|$)"
-        found = [c for c in self.choices if subject is None or re.search(pattern, c.subject)]
+        found = [c for c in self.choices if subject is None or _is_about(c, subject)]
         if not found:
-            known = ", ".join(
-                os.path.basename(c.subject) for c in self.choices[:: len(self.choices) // 6 + 1]
-            )
+            some = self.choices[:: len(self.choices) // 6 + 1]
+            known = printable(", ".join(map(sections.subject_of, some)))
             raise Error(f"no argument or line is {subject!r}; some are {known}")
         return Explanation(found)
 
@@ -144,12 +149,7 @@ class Report(Displayable):
     @classmethod
     def _from_json(cls, fields: dict[str, Any]) -> Self:
         report = cls.__new__(cls)
-        vars(report).update(fields)
-        for name, record in _RECORDS.items():
-            setattr(report, name, [record(**row) for row in fields[name]])
-        report.collectives = [
-            dataclasses.replace(c, axes=tuple(c.axes)) for c in report.collectives
-        ]
+        vars(report).update(records.restore_fields(cls, fields, "report"))
         return report
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -158,7 +158,7 @@ class Report(Displayable):
             '<!doctype html><meta charset="utf-8"><title>meshir report</title>'
             f'<body style="font:14px sans-serif;margin:2em">{self._repr_html_()}</body>\n'
         )
-        text = self.to_json() if os.fspath(path).endswith(".json") else page
+        text = self.to_json() if as_path(path).suffix.lower() == ".json" else page
         with replacing(path) as draft:
             draft.write_text(text, encoding="utf-8")
 

@@ -150,13 +150,18 @@ def live_at_peak(largest: Sequence[Held]) -> Section:
     return Section(("live at the peak", "shard", ">count", ">bytes"), rows)
 
 
+def subject_of(choice: Choice) -> str:
+    """A line without its folder. The name of an argument may hold slashes too."""
+    return choice.subject if choice._line is None else os.path.basename(choice.subject)
+
+
 def runners_up(choices: Sequence[Choice]) -> Section:
     def signed(value: float | None, spell: Callable[[float], str]) -> str:
         return "" if value is None else "+" * (value > 0) + spell(value)
 
     rows = [
         [
-            os.path.basename(_without_numbers(c.subject) if group[1:] else c.subject),
+            _without_numbers(subject_of(c)) if group[1:] else subject_of(c),
             c.layout,
             c.runner_up or "none",
             signed(c.extra_seconds, duration) or signed(c.extra_bytes, size),

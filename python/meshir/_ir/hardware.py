@@ -2,8 +2,11 @@
 
 import dataclasses
 import numbers
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
+
+import numpy as np
 
 from meshir._core.errors import Error
 from meshir._ir import attributes as attrs
@@ -17,13 +20,31 @@ MEMORY_LIMIT = "mesh.memory_limit"
 _MAX_BYTES = 2**62 - 1024
 
 
+def _to_float(value: Any) -> float:
+    """A Python integer may be too large for `float`."""
+    return float(min(max(value, -sys.float_info.max), sys.float_info.max))
+
+
+def _plain(value: object) -> Any:
+    """`value` in the types that JSON has, however it was spelled."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Link | HardwareFields):
+        return _plain(vars(value))
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(map(_plain, value))
+    return value
+
+
 def _to_attribute(value: object) -> ir.Attribute:
     if isinstance(value, bool):
         return ir.BoolAttr.get(value)
     if isinstance(value, numbers.Integral) and abs(int(value)) <= _MAX_BYTES:
         return attrs.i64(int(value))
     if isinstance(value, numbers.Real):
-        return ir.FloatAttr.get(ir.F64Type.get(), float(value))
+        return ir.FloatAttr.get(ir.F64Type.get(), _to_float(value))
     if isinstance(value, Mapping):
         return ir.DictAttr.get({str(key): _to_attribute(item) for key, item in value.items()})
     if isinstance(value, list | tuple):
@@ -64,8 +85,8 @@ class Link:
     wrap: int = 0
 
     def __post_init__(self) -> None:
-        if isinstance(self.torus, list):
-            object.__setattr__(self, "torus", tuple(self.torus))
+        for name, value in _plain(self).items():
+            object.__setattr__(self, name, tuple(value) if isinstance(value, list) else value)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -89,10 +110,13 @@ class HardwareFields:
     shared: bool = False
 
     def __post_init__(self) -> None:
-        _resolve(dataclasses.asdict(self))
-        links = (link if isinstance(link, Link) else Link(**link) for link in self.links)
-        object.__setattr__(self, "links", tuple(links))
-        object.__setattr__(self, "flops", dict(self.flops))
+        if not isinstance(self.name, str):
+            raise Error(f"bad hardware: hardware.name must be a string, not {self.name!r}")
+        fields = _plain(self)
+        _resolve(fields)
+        fields["links"] = tuple(Link(**link) for link in fields["links"])
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
 
     @classmethod
     def preset(cls, name: str) -> Self:
@@ -119,9 +143,9 @@ def check_hardware(hardware: object) -> HardwareFields | None:
 def check_memory_limit(limit: object) -> int | None:
     if limit is None:
         return None
-    if isinstance(limit, bool) or not isinstance(limit, numbers.Real) or not float(limit) >= 1:
+    if isinstance(limit, bool) or not isinstance(limit, numbers.Real) or not _to_float(limit) >= 1:
         raise Error(f"memory_limit must be a positive number of bytes, not {limit!r}")
-    return int(min(float(limit), _MAX_BYTES))
+    return int(min(_to_float(limit), _MAX_BYTES))
 
 
 def set_goal(module: ir.Module, hardware: HardwareFields | None, limit: int | None) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from meshir._core.errors import Error
 from meshir._core.mesh import Mesh, P
 from meshir._frontends.manual.collectives import pmax
 from meshir._frontends.manual.shard_map import shard_map
@@ -86,6 +87,11 @@ def _share_of_rank(memory: int) -> int:
 def measure_fields(backend: str | None) -> dict[str, Any]:
     """Threads share one machine, whose figures hold for any number of them. A rank has its own."""
     backend = resolve_backend(backend)
+    if backend == "jax":
+        raise Error(
+            "Hardware.measure times 'threads' or 'mpi', not the devices of 'jax'; "
+            "use Hardware.preset or Hardware(...) for those"
+        )
     is_shared = backend != "mpi"
     cores = min(max(len(os.sched_getaffinity(0)), 2), _MAX_THREADS)
     watch = _Stopwatch(cores if is_shared else start_mpi().size, backend)

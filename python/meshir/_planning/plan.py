@@ -4,19 +4,19 @@ import dataclasses
 import json
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, Self
 
 from rich.table import Table
 
 from meshir._core.errors import Error
-from meshir._core.files import replacing
-from meshir._core.mesh import Mesh, PartitionSpec, Specs
+from meshir._core.files import as_path, replacing
+from meshir._core.mesh import Mesh, PartitionSpec, Specs, layout_of
 from meshir._core.tree import Structure, flatten
 from meshir._display.displayable import Displayable
 from meshir._display.figures import duration, size
 from meshir._display.report import Report
 from meshir._display.sections import Section
+from meshir._ir.hardware import check_memory_limit
 from meshir._planning.hardware import Hardware
 
 _VERSION = 1
@@ -54,19 +54,28 @@ def _encode(tree: object) -> object:
 
 def _decode(data: Any) -> Any:
     match data:
-        case {"P": dims}:
+        case {"P": list(dims)}:
             return PartitionSpec(
                 *dims, unreduced=data.get("unreduced"), reduced=data.get("reduced")
             )
-        case {"dict": items}:
+        case {"dict": list(items)}:
             return {_decode(key): _decode(value) for key, value in items}
-        case {"list": items}:
+        case {"list": list(items)}:
             return list(map(_decode, items))
-        case {"tuple": items}:
+        case {"tuple": list(items)}:
             return tuple(map(_decode, items))
         case dict() | list():
             raise ValueError(f"{data!r:.60} is no spec")
     return data
+
+
+def _decode_specs(data: Any, mesh: Mesh) -> Specs:
+    specs = _decode(data)
+    for spec in flatten(specs)[0]:
+        if not isinstance(spec, PartitionSpec):
+            raise ValueError(f"{spec!r:.60} is no spec")
+        layout_of(mesh, spec, len(spec))
+    return specs
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -100,18 +109,19 @@ class Plan:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        return cls._parse(text.encode() if isinstance(text, str) else text, "the text")
+        data = text.encode(errors="replace") if isinstance(text, str) else text
+        return cls._parse(data, "the text")
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `to_json()`."""
         text = self.to_json()
-        with replacing(path) as draft:
+        with replacing(as_path(path)) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            return cls._parse(Path(path).read_bytes(), os.fspath(path))
+            return cls._parse(as_path(path).read_bytes(), os.fspath(path))
         except OSError as error:
             raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
 
@@ -119,15 +129,18 @@ class Plan:
     def _parse(cls, data: bytes, name: str) -> Self:
         try:
             fields = json.loads(data)
+            if not isinstance(fields, dict):
+                raise Error("it is not a JSON object")
             if (version := fields["version"]) != _VERSION:
                 raise Error(f"it has version {version!r}, and this release reads {_VERSION}")
+            mesh = Mesh(**fields["mesh"])
             return cls(
-                Mesh(**fields["mesh"]),
-                _decode(fields["in_specs"]),
-                _decode(fields["out_specs"]),
+                mesh,
+                _decode_specs(fields["in_specs"], mesh),
+                _decode_specs(fields["out_specs"], mesh),
                 Report._from_json(fields["report"]),
                 Hardware(**fields["hardware"]),
-                fields["memory_limit"],
+                check_memory_limit(fields["memory_limit"]),
             )
         except KeyError as error:
             cause = f"it has no field {error}"

@@ -11,6 +11,7 @@ from rich.progress import track
 from meshir._core.errors import Error, ProgramError
 from meshir._core.mesh import MAX_DEVICES, Mesh, is_integer
 from meshir._core.tree import Structure
+from meshir._core.types import ShapedArray
 from meshir._display.sections import live_at_peak
 from meshir._ir import attributes as attrs
 from meshir._ir.context import clone_module, isolated
@@ -20,6 +21,7 @@ from meshir._jit import jit
 from meshir._planning.hardware import Hardware
 from meshir._planning.plan import Plan, Plans, plain_tree
 from meshir._program.program import Program
+from meshir._runtime.array import ShardedArray
 from meshir._runtime.signature import read_signature
 from meshir.mlir import ir
 
@@ -41,6 +43,11 @@ def _shapes(devices: int, rank: int) -> Iterator[tuple[int, ...]]:
         return
     for last in _divisors(devices)[1:-1]:
         yield from ((*rest, last) for rest in _shapes(devices // last, rank - 1))
+
+
+def _unplaced(leaf: object) -> object:
+    """An array's present layout would bind only its own mesh, and so count against that one."""
+    return ShapedArray(leaf.shape, leaf.dtype) if isinstance(leaf, ShardedArray) else leaf
 
 
 def _depends_on_mesh(entry: ir.Operation, ops: list[ir.Operation]) -> bool:
@@ -93,6 +100,7 @@ class _Search:
         memory_limit: int | None,
         donate_argnums: int | Sequence[int],
         narrow_sums: bool,
+        static_argnames: str | Sequence[str],
     ) -> None:
         def trace(mesh: Mesh) -> _Draft:
             jitted = jit(
@@ -102,8 +110,10 @@ class _Search:
                 memory_limit=memory_limit,
                 donate_argnums=donate_argnums,
                 narrow_sums=narrow_sums,
+                static_argnames=static_argnames,
             )
             call = jitted._bind(tuple(args), {})
+            call = call._replace(leaves=list(map(_unplaced, call.leaves)))
             program, traced = jitted._trace(call)
             return _Draft(mesh, program, call.structure, traced.results)
 
@@ -196,6 +206,7 @@ def plan(
     memory_limit: float | None = None,
     donate_argnums: int | Sequence[int] = (),
     narrow_sums: bool = False,
+    static_argnames: str | Sequence[str] = (),
 ) -> Plans:
     """The fastest plans that fit, each on another mesh of up to three axes, fastest first.
 
@@ -206,7 +217,7 @@ def plan(
     if (machine := check_hardware(hardware)) is None:
         raise Error("plan needs hardware, such as Hardware.preset('h100')")
     limit = check_memory_limit(memory_limit)
-    search = _Search(fn, args, machine, limit, donate_argnums, narrow_sums)
+    search = _Search(fn, args, machine, limit, donate_argnums, narrow_sums, static_argnames)
     meshes = [
         Mesh(shape, _AXIS_NAMES[:rank])
         for rank in (1, 2, 3)
