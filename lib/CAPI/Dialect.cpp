@@ -12,6 +12,7 @@ using namespace mlir::mesh;
 static ArrayRef<int16_t> unwrap(MeshirAxes axes) {
   return {axes.data, axes.size};
 }
+
 static MeshirAxes wrap(ArrayRef<int16_t> axes) {
   return {axes.data(), axes.size()};
 }

@@ -2,6 +2,10 @@
 
 #include "lib/Cost/Memory.h"
 #include "lib/Tile/Recipe.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include <numeric>
@@ -56,6 +60,11 @@ bool Chain::isInternal(OpOperand &use) const {
     return false;
   int64_t dim = user->second.cut.operandDims[use.getOperandNumber()];
   return dim != kUncut && getDim(use.get()) == dim;
+}
+
+bool Chain::readsSlice(OpOperand &use, int64_t dim) const {
+  return dim != kUncut && isLarge(use.get()) && !isInternal(use) &&
+         !use.get().getDefiningOp<tensor::EmptyOp>();
 }
 
 uint64_t Chain::getRepeatedBytes(Operation *op, const Cut &cut) {
@@ -178,17 +187,59 @@ void Chain::scan() {
 // Judgement
 //===----------------------------------------------------------------------===//
 
+/// Looks through the arguments of a structured op's body, and through fills.
+static bool isConstant(Value value) {
+  if (auto argument = dyn_cast<BlockArgument>(value))
+    if (auto op =
+            dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp()))
+      value = op.getMatchingOpOperand(argument)->get();
+  if (auto fill = value.getDefiningOp<linalg::FillOp>())
+    value = fill.value();
+  return matchPattern(value, m_Constant());
+}
+
+/// Whether `op` compares floats, other than with a constant.
+static bool comparesFloats(Operation *op) {
+  return op
+      ->walk([](arith::CmpFOp compare) {
+        bool hasConstant = llvm::any_of(compare->getOperands(), isConstant);
+        return hasConstant ? WalkResult::advance() : WalkResult::interrupt();
+      })
+      .wasInterrupted();
+}
+
 bool Chain::mayRecompute(Value tensor, ArrayRef<Operation *> users) const {
   Recipe recipe =
       findRecipe(tensor, std::min(getBytes(tensor), scale) / kDwarfs);
   if (recipe != Recipe::Cheap || options.forCache)
     return recipe == Recipe::Free;
-  // It is only worth it if a later chain can take these users.
-  return llvm::all_of(users, [&](Operation *user) {
+
+  // It is only worth it if a later chain can take all that is made of it.
+  auto canBeTaken = [&](Operation *user) {
     return members.contains(user) ||
            (isCuttable(user) && user->getBlock() == seed->getBlock() &&
             seed->isBeforeInBlock(user));
-  });
+  };
+  if (!llvm::all_of(users, canBeTaken))
+    return false;
+  SetVector<Operation *> reached(users.begin(), users.end());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Operation *op = reached[i];
+    if (!isCuttable(op) || classify(op) != OpKind::Map)
+      continue;
+    // Tiles of another shape may sum in another order, and then `s == max(s)`
+    // would find nothing.
+    if (i >= kMaxMembers || comparesFloats(op))
+      return false;
+    for (Value result : op->getResults()) {
+      if (!isLarge(result))
+        continue;
+      if (!llvm::all_of(result.getUsers(), canBeTaken))
+        return false;
+      reached.insert_range(result.getUsers());
+    }
+  }
+  return true;
 }
 
 bool Chain::assignRoles() {
@@ -231,8 +282,7 @@ bool Chain::estimateSavings() {
     bool isKernel = kind != OpKind::Map && touchesLarge(op);
     for (auto [use, dim] :
          llvm::zip_equal(op->getOpOperands(), member.cut.operandDims)) {
-      if (isLarge(use.get()) && dim != kUncut && !isInternal(use) &&
-          inputs.insert(use.get()).second)
+      if (readsSlice(use, dim) && inputs.insert(use.get()).second)
         after += double(getBytes(use.get()));
     }
     for (Value result : op->getResults()) {
@@ -284,6 +334,9 @@ bool Chain::chooseLength() {
     }
   }
 
+  // Short runs are slow, but to save memory is worth that.
+  if (!options.forCache)
+    return true;
   uint64_t minRun = std::min(kMinRunBytes, options.tileBytes / kDwarfs);
   for (auto &[op, member] : members)
     for (auto [operand, dim] :

@@ -71,6 +71,8 @@ private:
   bool hasJoined(Operation *op) const;
   /// The dimension along which the chain has cut `value`, if it has.
   std::optional<int64_t> getDim(Value value) const;
+  /// Whether each trip reads a slice of a large tensor in memory for `use`.
+  bool readsSlice(OpOperand &use, int64_t dim) const;
   /// The bytes of the largest tensor that each trip would go through anew.
   static uint64_t getRepeatedBytes(Operation *op, const Cut &cut);
 

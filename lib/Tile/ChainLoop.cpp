@@ -72,8 +72,13 @@ Value TripBuilder::getOperand(OpOperand &use, int64_t dim) {
   if (!slice) {
     Location loc = use.getOwner()->getLoc();
     Box box = getBox(loc, whole, dim);
-    slice = tensor::ExtractSliceOp::create(builder, loc, whole, box.offsets,
-                                           box.sizes, box.strides);
+    // Ops that are cut along different dimensions may share an empty tensor.
+    if (whole.getDefiningOp<tensor::EmptyOp>())
+      slice = tensor::EmptyOp::create(builder, loc, box.sizes,
+                                      getElementTypeOrSelf(whole));
+    else
+      slice = tensor::ExtractSliceOp::create(builder, loc, whole, box.offsets,
+                                             box.sizes, box.strides);
   }
   return slice;
 }

@@ -155,3 +155,13 @@ def test_stencils_see_the_old_values(devices):
 
     args = integers(203, 1031), integers(20011)
     assert_exact(f, *args, mesh=mi.Mesh(devices), in_specs=mi.P(0), donate_argnums=(0, 1))
+
+
+def test_a_stencil_reads_past_the_part_that_it_updates():
+    def f(x):
+        totals = np.cumsum(x, 0)
+        u = totals[:-1].copy()
+        u[1:] = totals[2:] + totals[:-2]
+        return (u,)
+
+    assert_exact(f, integers(1000, 64))

@@ -149,3 +149,30 @@ def test_random_programs(rng):
         size = rng.choice([1, 4, 16])
         program = program.run_passes(f"mesh-tile-chains{{tile-bytes={size} {option}}}")
     case.assert_matches(program.compile()(*case.args))
+
+
+def test_a_product_equals_its_own_maximum():
+    """The last row is a tile of its own, whose product takes another kernel."""
+
+    def f(q, k):
+        s = q @ k.T
+        top = s.max(1, keepdims=True)
+        return np.where(s == top, top.sum(), 0).max(1)
+
+    assert mi.check(mi.jit(f, mesh=Mesh(1)), *normal((521, 64), (32003, 64))) < 1e-5
+
+
+def transposed_scores(q, k):
+    return jnp.exp(q @ k.T).T.sum(1)
+
+
+def transposed_mask(q, k):
+    return jax.nn.softmax(jnp.where(jnp.tri(len(q), dtype=bool).T, q @ k.T, -jnp.inf)) @ k
+
+
+@pytest.mark.parametrize("f", [transposed_scores, transposed_mask])
+def test_a_transposed_square_is_tiled(f):
+    tile(mi.from_jax(f), normal((67, 3), (67, 3)), FOR_MEMORY)
+    tokens = mi.ShapedArray((16384, 64), np.float32)
+    report = mi.jit(mi.from_jax(f), mesh=Mesh(1)).trace(tokens, tokens).report()
+    assert report.peak_bytes < 16384**2 * 4 / 10

@@ -245,6 +245,7 @@ void ProductKernel::interleave(Value panel) {
     store(code, arith::OrIOp::create(code, low, high), getRow(k), word);
   });
 }
+
 void ProductKernel::prefetchNextRows(Rows lhs, Index panel) {
   int64_t share = llvm::divideCeil(shape.rows, blockColumns / shape.columns);
   Index first = panel * share;
@@ -282,10 +283,11 @@ Value ProductKernel::isIn(Index column, Span span) {
 Value ProductKernel::vanishes(Span rows, Rows lhs) {
   // Blocks of zeros are looked for only in weights that the program has made,
   // for a long sum of short rows.
+  constexpr int64_t kShortRow = 256;
   bool mayVanish =
       packedRhs && density == 1 && isa<FloatType>(element) &&
       product.depth.getStaticOr(0) >= 2 * Target::kBlockDepth &&
-      numColumns.getStaticOr(INT64_MAX) <= Target::kBlockDepth &&
+      numColumns.getStaticOr(INT64_MAX) <= kShortRow &&
       llvm::any_of(product.lhs.formula.terms, [](const Term &term) {
         return term.buffer && term.buffer->isTemporary();
       });

@@ -210,6 +210,7 @@ static Binding schedule(Scheduler &s, tensor::InsertSliceOp op) {
   std::optional<Stencil> stencil = Stencil::match(source, part, old);
   if (!stencil)
     source = separateFrom(s.b, std::move(source), old);
+  // An empty tensor's contents are unspecified.
   if (!op.getDest().getDefiningOp<tensor::EmptyOp>())
     s.b.overwrite(old, result);
   if (stencil)

@@ -98,6 +98,9 @@ std::optional<Stencil> Stencil::match(Formula source, const Formula &part,
   if (!old.isPlainLoad() || !buffer->isTemporary() || !source.reads(buffer) ||
       part.isEmpty())
     return std::nullopt;
+  // The result stands in for the buffer, so it must have all of it.
+  if (!buffer->bytes.is(getByteCount(old.getElement(), old.sizes)))
+    return std::nullopt;
   std::optional<Reach> reach = findReach(source, part, buffer);
   if (!reach)
     return std::nullopt;
