@@ -5,6 +5,7 @@ meshir_add_library(MeshSimplify
   LowerProcessIndex.cpp
   MergeEqualOps.cpp
   NestedHalos.cpp
+  PaddingPatterns.cpp
   ReductionPatterns.cpp
   Simplify.cpp
   UnitDimPatterns.cpp

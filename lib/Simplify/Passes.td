@@ -27,6 +27,7 @@ def SimplifyPass : Pass<"mesh-simplify", "::mlir::ModuleOp"> {
     | `all_slice(all_gather(x))`, or an `all_to_all` and its inverse | `x` |
     | One collective after another of its kind, over other axes | One over all the axes |
     | A `reduce_scatter` of large tensors that are joined along another dimension | One of each, where it is made |
+    | An `all_slice` of a tensor that is padded for it | A slice of the tensor, padded |
     | Two rotations along an axis | One |
     | Equal ops on the same values, collectives included | The first |
     | A `permute` or `shift` of a block, and the same of a part of it | One, and a slice |

@@ -19,6 +19,10 @@ void populateMergePatterns(RewritePatternSet &patterns);
 void populateReductionPatterns(RewritePatternSet &patterns,
                                const ManualCode &manualCode);
 
+/// Pads a shard in place of a whole tensor, outside `manualCode`.
+void populatePaddingPatterns(RewritePatternSet &patterns,
+                             const ManualCode &manualCode);
+
 /// Moves unit reshapes to where they vanish.
 void populateUnitDimPatterns(RewritePatternSet &patterns);
 

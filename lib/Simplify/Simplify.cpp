@@ -111,6 +111,7 @@ struct SimplifyPass final : mesh::impl::SimplifyPassBase<SimplifyPass> {
     if (auto *dialect = getContext().getLoadedDialect<MeshDialect>())
       dialect->getCanonicalizationPatterns(patterns);
     populateCancellationPatterns(patterns);
+    populatePaddingPatterns(patterns, manualCode);
     populateUnitDimPatterns(patterns);
     if (!receives) {
       populateMergePatterns(patterns);

@@ -90,3 +90,16 @@ def test_two_reductions_merge_only_through_the_matching_op(op):
     merged = [f.name.value for f in functions_of(after) if str(f).count("all_reduce") == 1]
     assert merged == [INTEGER_OPS[op]]
     assert_same_values(before, after)
+
+
+@pytest.mark.parametrize("size", [5, 7, 10, 13, 101])
+@pytest.mark.parametrize("spec", [mi.P(1), mi.P((1, 0)), mi.P((0, 2, 1)), mi.P(0, 1)])
+def test_an_uneven_slice_gives_each_device_its_block(size, spec):
+    x = np.arange(size * size, dtype=np.float32).reshape(size, size)
+    f = mi.jit(lambda x: x, mesh=mi.Mesh((2, 3, 1)), in_specs=mi.P(), out_specs=spec)
+    np.testing.assert_array_equal(f(x), x)
+
+
+def test_an_uneven_slice_does_not_copy_the_whole():
+    f = mi.jit(lambda x: x, mesh=mi.Mesh(16), in_specs=mi.P(), out_specs=mi.P(None, 0))
+    assert f.trace(mi.ShapedArray((99, 8191), np.int8)).report().peak_bytes < 1.3 * 99 * 8191
