@@ -180,7 +180,13 @@ Selection::Score mesh::settleDisputes(Selection &selection) {
     if (!round.hasChanged() || (previous && !(*score < *previous)))
       break;
   }
-  for (unsigned turn : llvm::seq(wasCrowded ? kNarrow.numTurns : 0))
-    score = SearchRound(selection, kNarrow, turn).run();
-  return *score;
+  if (!wasCrowded)
+    return *score;
+  for (unsigned turn : llvm::seq(kNarrow.numTurns))
+    SearchRound(selection, kNarrow, turn).run();
+  // A change that spans the program does not fit in a crowded round.
+  AxisSet used = 0;
+  for (const Node *node : selection.getLeaders())
+    used |= node->strategy->getSplitAxes();
+  return improveAxes(selection, used);
 }

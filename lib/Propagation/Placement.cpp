@@ -54,8 +54,8 @@ static Score exchange(Selection &selection, int16_t a, int16_t b) {
   });
 }
 
-Score mesh::improveAxes(Selection &selection) {
-  AxisList axes = getLongAxes(selection);
+Score mesh::improveAxes(Selection &selection, AxisSet among) {
+  AxisList axes = toAxisList(toAxisSet(getLongAxes(selection)) & among);
   Score score = selection.pick(selection.getCurrent());
   for (unsigned sweep = 0; sweep < kMaxSweeps; ++sweep) {
     Score goal = score;

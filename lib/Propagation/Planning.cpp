@@ -7,6 +7,7 @@
 #include "lib/Propagation/Search.h"
 #include "lib/Propagation/Ties.h"
 
+#include <cmath>
 #include <numeric>
 
 using namespace mlir;
@@ -124,6 +125,16 @@ FailureOr<Rehearsal> PlanSearch::run() {
   selection.budget = static_cast<double>(*goal.memoryLimit);
   if (failed(fit(selection, placeAxes(selection))))
     return failure();
+  // Before the limit is refused: where the search's account is far from the
+  // program's, another budget may lead to a plan that fits.
+  for (double share : {HUGE_VAL, 0.5}) {
+    if (best->peakBytes <= *goal.memoryLimit)
+      break;
+    selection.budget = share * static_cast<double>(*goal.memoryLimit);
+    placeAxes(selection);
+    if (failed(consider(/*regathers=*/true)))
+      return failure();
+  }
   restoreBest();
   if (best->hasBarriers && failed(consider(/*regathers=*/false)))
     return failure();

@@ -13,7 +13,7 @@ Selection::Score settleDisputes(Selection &selection);
 
 /// Takes each axis in turn and puts it where it serves best throughout the
 /// program, for as long as that helps.
-Selection::Score improveAxes(Selection &selection);
+Selection::Score improveAxes(Selection &selection, AxisSet among = ~AxisSet());
 
 /// Deals out all axes afresh, in several orders, improves each outcome and the
 /// present one, and keeps the best.

@@ -21,7 +21,7 @@ MESH = Mesh((2, 3), ("x", "y"))
 def published(row):
     """Our bytes in a row of the manual, so that a plan cannot change without its figure."""
     page = (ROOT / "docs/performance.md").read_text()
-    (figure,) = re.findall(rf"^\| {re.escape(row)} \| \S+ \| ([\d,]+) \|", page, re.M | re.I)
+    (figure,) = re.findall(rf"^\| {re.escape(row)} (?:\| \S+ )+\| ([\d,]+) \|", page, re.M | re.I)
     return int(figure.replace(",", ""))
 
 

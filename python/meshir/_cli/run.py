@@ -176,7 +176,7 @@ def _run(options: argparse.Namespace, backend: str, is_first: bool) -> None:
     if options.check:
         _require_global(program, entry)
     partitioned = program._partition_once(
-        hardware=options.hardware, memory_limit=options.memory_limit
+        hardware=options.hardware, memory_limit=options.memory_limit, explain=options.report
     )
     if options.report:
         report = partitioned.report(entry)

@@ -28,7 +28,7 @@ def run_pipeline(module: ir.Module, pipeline: str, failure: str, verify_each: bo
 def _spell_option(name: str, value: str | bool) -> str:
     # The syntax of pipelines has no way to quote any text.
     if isinstance(value, str) and not re.fullmatch(r"[\w.+-]+", value):
-        raise Error(f"{value!r} is no valid {name}")
+        raise Error(f"{value!r} is no valid {name}; write it as one word, such as h100 or 16GiB")
     return f"{name.replace('_', '-')}={value if isinstance(value, str) else str(value).lower()}"
 
 
