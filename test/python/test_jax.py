@@ -176,8 +176,10 @@ def test_check_scalars_static_arguments_and_float64():
 
 
 def test_constraints_and_lines_reach_the_report():
+    mesh = jax.sharding.AbstractMesh((2, 3), ("a", "b"), (jax.sharding.AxisType.Auto,) * 2)
+
     def f(x):
-        whole = jax.NamedSharding(jax.sharding.AbstractMesh((2, 3), ("a", "b")), jax.P())
+        whole = jax.NamedSharding(mesh, jax.P())
         return lax.with_sharding_constraint(nn.relu(x), whole)
 
     report = mi.jit(mi.from_jax(f), mesh=MESH, in_specs=P("a"), out_specs=P("a")).trace(X).report()
@@ -193,6 +195,21 @@ def test_unsupported_primitive_is_named_unless_dead():
     with pytest.raises(mi.Error, match=f"test_jax.py:{line}: the op stablehlo.fft is not"):
         mi.jit(mi.from_jax(f), mesh=MESH).trace(X)
     assert mi.check(mi.jit(mi.from_jax(lambda x: [f(x), -x][1]), mesh=MESH), X) == 0
+
+
+def test_a_refusal_within_a_library_has_the_line_of_the_call():
+    def f(x):
+        return jnp.linalg.inv(x @ x.T)
+
+    with pytest.raises(mi.Error, match=f"test_jax.py:{f.__code__.co_firstlineno + 1}: the custom"):
+        mi.jit(mi.from_jax(f), mesh=MESH).trace(X)
+
+
+@pytest.mark.xfail(not hasattr(lax, "fma"), reason="no fma in this JAX", raises=AttributeError)
+@pytest.mark.parametrize("backend", ["threads", "jax"])
+def test_fma_rounds_once(backend):
+    f = mi.jit(mi.from_jax(lambda x: lax.fma(x, x, -(x * x))), mesh=MESH, backend=backend)
+    np.testing.assert_array_equal(f(X), X.astype(np.float64) ** 2 - X * X)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ import numpy as np
 import optax
 import pytest
 from flax import linen as nn
-from flax import nnx
 from jax import numpy as jnp
 
 import meshir as mi
@@ -121,6 +120,11 @@ def test_modules_are_pytrees():
     assert type(new) is eqx.nn.MLP and new.layers[0].weight.spec == P("x")
     assert mi.check(f, model, x) < 1e-5
 
+
+def test_the_state_of_nnx():
+    # It reads JAX's private names, so it can lag behind a release.
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+    x = RNG.standard_normal((4, 3), np.float32)
     graph, state = nnx.split(nnx.Linear(3, 2, rngs=nnx.Rngs(0)))
     gradient = mi.from_jax(jax.grad(lambda state, x: nnx.merge(graph, state)(x).sum()))
     f = mi.jit(gradient, mesh=Mesh(2, "x"), in_specs=(P(), P("x")))

@@ -15,6 +15,8 @@ AXES = ["x", "y", "z", ("x", "z"), ("z", "x")]
 def collectives(lax, a, axis):
     size = lax.psum(1, axis)
     ring = [(i, (i + 1) % size) for i in range(size)]
+    # A permutation counts axes in the mesh's order, and newer releases of JAX refuse any other.
+    around = axis if lax is mi or isinstance(axis, str) else tuple(sorted(axis))
     return {
         "psum": lax.psum(a, axis),
         "pmax": lax.pmax(a, axis),
@@ -26,8 +28,8 @@ def collectives(lax, a, axis):
         "exchange": lax.all_to_all(a[:size], axis, 0, 2),
         "exchange backwards": lax.all_to_all(a[:, :size], axis, 1, 0),
         "tiled exchange": lax.all_to_all(a, axis, 1, 0, tiled=True),
-        "ring": lax.ppermute(a, axis, ring),
-        "chain": lax.ppermute(a, axis, ring[:-1]),
+        "ring": lax.ppermute(a, around, ring),
+        "chain": lax.ppermute(a, around, ring[:-1]),
         "index": lax.axis_index(axis)[None],
     }
 

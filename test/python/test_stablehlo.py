@@ -241,6 +241,33 @@ def test_loops_that_count_or_do_not():
     assert (ops.count("scf.for"), ops.count("scf.while")) == (3, 1)
 
 
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_what_is_lowered_for_an_accelerator(platform):
+    def f(x):
+        totals = jnp.cumsum(x, 1), lax.cummax(x, 0, reverse=True), lax.cumlogsumexp(x, 1)
+        groups = lax.ragged_dot(x, jnp.stack([x.T, -x.T]), jnp.array([2, 3]))
+        return *totals, groups, jnp.log2(abs(x)), jnp.exp2(x), jnp.sort(x), lax.erf_inv(x / 4)
+
+    text = jax.jit(f).trace(X).lower(lowering_platforms=(platform,)).as_text()
+    jitted = mi.jit(mi.from_stablehlo(text), mesh=MESH, in_specs=P("a", "b"))
+    for ours, theirs in zip(jitted(X), f(X), strict=True):
+        np.testing.assert_allclose(ours, theirs, 2e-5, 2e-5)
+
+
+def test_an_asynchronous_op_runs_in_place():
+    text = """!future = !stablehlo.future<tensor<2x8xf32>>
+    func.func @main(%x: tensor<5x8xf32>) -> tensor<2x8xf32> {
+      %started = "stablehlo.async_start"(%x) ({
+      ^bb0(%a: tensor<5x8xf32>):
+        %rows = stablehlo.slice %a [1:3, 0:8] : (tensor<5x8xf32>) -> tensor<2x8xf32>
+        stablehlo.return %rows : tensor<2x8xf32>
+      }) : (tensor<5x8xf32>) -> !future
+      %done = "stablehlo.async_done"(%started) : (!future) -> tensor<2x8xf32>
+      return %done : tensor<2x8xf32>
+    }"""
+    np.testing.assert_array_equal(mi.jit(mi.from_stablehlo(text), mesh=MESH)(X), X[1:3])
+
+
 def test_ops_that_jax_does_not_write():
     text = """
     !m = tensor<5x8xf32>

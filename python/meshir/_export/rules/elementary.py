@@ -4,6 +4,7 @@ import functools
 import math
 
 import ml_dtypes
+from jax.extend.mlir.dialects import stablehlo
 
 from meshir._core.types import is_float, widened
 from meshir._export.hlo.intervals import limits
@@ -37,6 +38,11 @@ def _power_by_integer(x: Value, exponent: Value) -> Value:
     return select((exponent & 1) != 0, _copy_sign(magnitude, x), magnitude)
 
 
+def _multiply_add(a: Value, b: Value, c: Value) -> Value:
+    """Older releases have no such op, and leave it to XLA to round once."""
+    return apply("fma", a, b, c) if hasattr(stablehlo, "FmaOp") else a * b + c
+
+
 _SAME_NAMES = ("atan2", "cbrt", "ceil", "floor", "log", "rsqrt", "sqrt", "tan", "tanh")
 _FROM_CHLO = ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh")
 _FUNCTIONS = ops(**{name: name for name in _SAME_NAMES})
@@ -51,7 +57,7 @@ _FUNCTIONS |= {
     "fpowi": _power_by_integer,
     "copysign": _copy_sign,
     "trunc": lambda x: select(x < 0, apply("ceil", x), apply("floor", x)),
-    "fma": lambda a, b, c: a * b + c,
+    "fma": _multiply_add,
     "clampf": lambda x, low, high: x.minimum(high).maximum(low),
     "sincos": lambda x: [apply("sine", x), apply("cosine", x)],
     "isnan": lambda x: x != x,

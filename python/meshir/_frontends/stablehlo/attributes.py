@@ -44,6 +44,8 @@ def read_type(type: ir.Type) -> Any:
         return [read_type(type.get_type(i)) for i in range(type.num_types)]
     if str(type) == "!stablehlo.token":
         return []
+    if future := re.fullmatch(r"!stablehlo\.future<(.*)>", str(type)):
+        return read_type(ir.Type.parse(f"tuple<{future[1]}>"))
     if not isinstance(type, ir.RankedTensorType):
         raise Error(f"{type} is not supported; StableHLO's values are tensors of known rank")
     if not type.has_static_shape:

@@ -92,6 +92,18 @@ def _case(run: Interpreter, op: Op, index: Tensor) -> list[Any]:
     return as_values(among(0, len(op.blocks))(), op.results)
 
 
+@rule("async_start")
+def _start(run: Interpreter, op: Op, *operands: Any) -> tuple[Any, ...]:
+    """The region takes the operands as arguments, or else reads them from outside."""
+    (block,) = op.blocks
+    return tuple(run.run(block, operands if block.arguments else []))
+
+
+@rule("async_done")
+def _done(run: Interpreter, op: Op, future: tuple[Any, ...]) -> list[Any]:
+    return list(future)
+
+
 @rule("optimization_barrier")
 def _barrier(run: Interpreter, op: Op, *operands: Any) -> list[Any]:
     return as_values(barrier(as_tracers(operands)), op.results)

@@ -55,27 +55,11 @@ def _logistic(a: Scalar) -> Scalar:
     return a.like(1) / ((-a).math("exp") + 1)
 
 
+_SAME_NAMES = "atan2 cbrt ceil exp2 floor fma log log2 rsqrt sqrt tan tanh"
+_FROM_CHLO = "acos acosh asin asinh atan atanh cosh erf erfc sinh tan"
 _MATH = {
-    **{
-        name: name
-        for name in ["atan2", "cbrt", "ceil", "floor", "log", "rsqrt", "sqrt", "tan", "tanh"]
-    },
-    **{
-        f"chlo.{f}": f
-        for f in [
-            "acos",
-            "acosh",
-            "asin",
-            "asinh",
-            "atan",
-            "atanh",
-            "cosh",
-            "erf",
-            "erfc",
-            "sinh",
-            "tan",
-        ]
-    },
+    **{name: name for name in _SAME_NAMES.split()},
+    **{f"chlo.{name}": name for name in _FROM_CHLO.split()},
     "cosine": "cos",
     "sine": "sin",
     "exponential": "exp",

@@ -58,6 +58,7 @@ class _Reader:
         self._values: dict[ir.Value, Value] = {}
         self._functions: dict[str, Function] = {}
         self._unread: list[Function] = []
+        self._function_line: Line = None
         self._searched: set[str] = set()
         # It waits, so that an FFT is named and not the complex type of what follows it.
         self._bad_type: tuple[Error, Line] | None = None
@@ -65,7 +66,7 @@ class _Reader:
     def read_functions(self, entry: str) -> list[Function]:
         """Those that `entry` needs, each after its callees."""
         callees: dict[Function, list[Function]] = {}
-        self._function(entry)
+        self._function(entry, None)
         while self._unread:
             function = self._unread.pop()
             with blaming(function.line):
@@ -85,9 +86,10 @@ class _Reader:
             raise Error(f"calls nest past the limit of {MAX_DEPTH}")
         return order
 
-    def _function(self, name: str) -> Function:
+    def _function(self, name: str, call_line: Line) -> Function:
+        """A library's function has no line of the user's, so it takes that of a call."""
         if name not in self._functions:
-            line = self._lines[self.symbols[name].location]
+            line = self._lines[self.symbols[name].location] or call_line
             self._functions[name] = Function(name, Block([], [], []), [], [], line)
             self._unread.append(self._functions[name])
         return self._functions[name]
@@ -96,6 +98,7 @@ class _Reader:
         op = self.symbols[function.name]
         if len(op.regions[0].blocks) != 1:
             raise Error(f"@{function.name} must have a body of one block")
+        self._function_line = function.line
         function.body = body = self._block(op.regions[0].blocks[0])
         function.in_shardings = self._port_shardings(op, "arg_attrs", len(body.arguments))
         function.out_shardings = self._port_shardings(op, "res_attrs", len(body.results))
@@ -124,7 +127,7 @@ class _Reader:
             try:
                 self._values[value].type = self._type(value.type)
             except Error as error:
-                self._bad_type = error, self._lines[value.location]
+                self._bad_type = error, self._lines[value.location] or self._function_line
         return self._values[value]
 
     def _has_effects(self, root: ir.Operation) -> bool:
@@ -180,7 +183,8 @@ class _Reader:
             comparator = self.symbols[source.attributes["called_computations"][0].value]
             op.blocks = [self._block(comparator.regions[0].blocks[0])]
         elif op.name in ("func.call", "composite"):
-            op.callee = self._function(op.get("callee") or op["decomposition"])
+            callee = op.get("callee") or op["decomposition"]
+            op.callee = self._function(callee, op.line or self._function_line)
         return op
 
     def _attributes(self, op: ir.Operation) -> dict[str, Any]:

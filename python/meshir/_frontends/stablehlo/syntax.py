@@ -17,7 +17,7 @@ class TensorType(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Value:
-    # A `TensorType`, or a list of types for a tuple. A token is an empty list.
+    # A `TensorType`, or a list of types for a tuple or a future. A token is an empty list.
     type: Any
     producer: "Op | None" = None
 

@@ -141,7 +141,7 @@ class Fleet:
         owner, sharding = array, self._named_sharding(mesh, placement)
         with using_jax("cannot place an array"):
             if getattr(getattr(array.sharding, "spec", None), "unreduced", None):
-                spec = array.sharding.spec.update(unreduced=frozenset())
+                spec = jax.P(*array.sharding.spec.partitions)
                 array = jax.reshard(array, array.sharding.update(spec=spec))
             if not array.sharding.is_equivalent_to(sharding, array.ndim):
                 array = jax.device_put(array, sharding)
