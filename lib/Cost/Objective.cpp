@@ -70,6 +70,13 @@ double Objective::priceMove(Expense moved, bool isRequested) const {
          (isRequested ? kPerRequestedCollective : kPerCollective);
 }
 
+double Objective::pricePadding(double bytes) const {
+  // The slice is read, and written into a cleared block.
+  constexpr double kPasses = 3;
+  return time ? kPerSecond * time->getSeconds(Kernel{0, 0, kPasses * bytes, {}})
+              : 0;
+}
+
 double Objective::priceCopy(double bytes) const {
   // With hardware there is a limit on memory, so this only breaks ties.
   return kPerByteHeld * bytes * (time ? kPerByteHeld : 1);

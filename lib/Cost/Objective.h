@@ -47,6 +47,9 @@ public:
   /// For a change of layout, which may move no bytes.
   double priceMove(Expense moved, bool isRequested) const;
 
+  /// For padding a slice of so many bytes, which does not divide its tensor.
+  double pricePadding(double bytes) const;
+
   /// For the bytes of the copy that a move makes. However often the move runs,
   /// this counts once.
   double priceCopy(double bytes) const;

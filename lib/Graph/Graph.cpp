@@ -164,8 +164,15 @@ double Graph::getCost(RankedTensorType type, const Layout *from,
     to = mesh.unique(std::move(gathered));
   }
 
-  return objective.priceMove(resharder.getExpense(type, from, to),
-                             isConstraint);
+  double cost =
+      objective.priceMove(resharder.getExpense(type, from, to), isConstraint);
+  if (!objective.getTimeModel() || !type.hasStaticShape())
+    return cost;
+  for (auto [size, before, after] :
+       llvm::zip_equal(type.getShape(), from->split, to->split))
+    if (before.empty() && size % mesh.getNumDevices(after) != 0)
+      cost += objective.pricePadding(getShardBytes(type, *to));
+  return cost;
 }
 
 double Graph::getCost(const Use &use, const Layout *from, const Layout *to) {
