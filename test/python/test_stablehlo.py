@@ -213,8 +213,8 @@ def test_bits_and_special_functions():
         parts = lax.bitcast_convert_type(x, jnp.int8)
         joined = lax.bitcast_convert_type(parts.reshape(5, 16, 2), jnp.uint16)
         counts = lax.clz(words >> 9), lax.population_count(words)
-        special = lax.lgamma(x), lax.erf_inv(x / 4), lax.erfc(x), lax.top_k(x, 2)
-        special += lax.approx_min_k(x, 3), lax.approx_max_k(x, 2, 0)
+        special = lax.lgamma(x), lax.digamma(abs(x)), lax.erf_inv(x / 4), lax.erfc(x)
+        special += lax.top_k(x, 2), lax.approx_min_k(x, 3), lax.approx_max_k(x, 2, 0)
         return parts, joined, counts, special, lax.reduce_precision(x * 8, 3, 2)
 
     compare(f, X)
@@ -252,6 +252,23 @@ def test_what_is_lowered_for_an_accelerator(platform):
     jitted = mi.jit(mi.from_stablehlo(text), mesh=MESH, in_specs=P("a", "b"))
     for ours, theirs in zip(jitted(X), f(X), strict=True):
         np.testing.assert_allclose(ours, theirs, 2e-5, 2e-5)
+    assert [op.name for op in jitted.trace(X).walk()].count("mesh.scan") == 2
+
+
+def test_a_scan_starts_from_its_initial_values():
+    text = """!m = tensor<5x8xf32>
+    !v = tensor<8xf32>
+    func.func @main(%x: !m, %v: !v) -> (!m, !v) {
+      %s:2 = chlo.scan(%x) inits (%v) dimension=0 attributes {is_reverse = true} {
+      ^bb0(%row: !v, %carry: !v):
+        %sum = stablehlo.add %row, %carry : !v
+        stablehlo.return %sum, %sum : !v, !v
+      } : (!m, !v) -> (!m, !v)
+      return %s#0, %s#1 : !m, !v
+    }"""
+    totals, last = mi.jit(mi.from_stablehlo(text), mesh=MESH)(TIES, TIES[1])
+    np.testing.assert_array_equal(totals, TIES[::-1].cumsum(0)[::-1] + TIES[1])
+    np.testing.assert_array_equal(last, TIES.sum(0) + TIES[1])
 
 
 def test_an_asynchronous_op_runs_in_place():

@@ -19,7 +19,7 @@ from meshir._ops.control import Carry, Tensors, scan_rows
 
 _MAX_TERMS = 400
 _NO_OPS = ("broadcast_in_dim", "convert", "reshape", "sdy.sharding_constraint", "transpose")
-_REDUCTIONS: dict[str, Reduction] = {
+REDUCTIONS: dict[str, Reduction] = {
     "add": "sum",
     "multiply": "product",
     "maximum": "max",
@@ -28,7 +28,7 @@ _REDUCTIONS: dict[str, Reduction] = {
     "or": "bitwise_or",
     "xor": "bitwise_xor",
 }
-_OP_NAMES = {reduction: name for name, reduction in _REDUCTIONS.items()}
+_OP_NAMES = {reduction: name for name, reduction in REDUCTIONS.items()}
 # What these give depends only on how their operands are ordered.
 _ORDINAL: dict[str, Callable[..., Any]] = {
     "and": np.logical_and,
@@ -136,9 +136,9 @@ class Body:
         """For each input, how the region combines two of its elements, if all have a name."""
         count = len(self.results)
         for i, term in enumerate(self.results):
-            if term.name not in _REDUCTIONS or set(term.operands) != set(self.arguments[i::count]):
+            if term.name not in REDUCTIONS or set(term.operands) != set(self.arguments[i::count]):
                 return None
-        return [_REDUCTIONS[term.name] for term in self.results] or None
+        return [REDUCTIONS[term.name] for term in self.results] or None
 
     def _outcomes(self, cases: np.ndarray) -> list[np.ndarray] | None:
         """The results for each row of arguments, if the region only compares and chooses."""

@@ -235,8 +235,11 @@ def _all_to_all(run: Interpreter, op: Op, *operands: Tensor) -> list[Any]:
 
 
 @rule("collective_broadcast")
-def _collective_broadcast(run: Interpreter, op: Op, x: Tensor) -> Tensor:
-    return _from_first(group, x) if (group := _group(run, op)) else x
+def _collective_broadcast(run: Interpreter, op: Op, *operands: Tensor) -> list[Tensor]:
+    if len(operands) != len(op.results):
+        raise Error("stablehlo.collective_broadcast from a dynamic root is not supported")
+    group = _group(run, op)
+    return [_from_first(group, x) if group else x for x in operands]
 
 
 @rule("collective_permute")

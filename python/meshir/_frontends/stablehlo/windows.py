@@ -131,6 +131,17 @@ def _reduce_window(run: Interpreter, op: Op, *operands: Tensor) -> list[Tensor]:
     return _each_place(window, slides, step, [spread(init, op.shape) for init in inits])
 
 
+@rule("@meshir.scan")
+def _running_total(run: Interpreter, op: Op, x: Tensor, init: Tensor) -> list[Tensor]:
+    """What `preparation` makes of a simple `chlo.scan`. Its second result is the last total."""
+    axis, reduction, backwards = op["dimension"], op["reduction"], op.get("is_reverse", False)
+    wide = scan(convert(x, accumulator(x, reduction)).tracer, axis, reduction, backwards)
+    first = init.broadcast(x.shape, [dim for dim in range(x.ndim) if dim != axis])
+    totals = with_init(convert(Tensor(wide), x.dtype), first, reduction)
+    last = 0 if backwards else x.shape[axis] - 1
+    return [totals, totals.slice_along(axis, range(last, last + 1)).reshape(init.shape)]
+
+
 def _choose_places(
     prefers: Body, x: Tensor, shape: Shape, window: Shape, slides: list[Slide]
 ) -> Tensor:
