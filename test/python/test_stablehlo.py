@@ -94,8 +94,10 @@ def test_a_file_that_is_empty_or_cut_short_gets_one_error(capfd):
         ("module attributes {a = " + "[" * 100_000, "limit of 256"),
         ("no/such.mlir", "cannot read no/such.mlir"),
         (3, "takes text, bytes or a path"),
+        (" \n", "<text> as StableHLO: it is empty"),
+        ("mesh.cluster @m(shape = 2)\n", "<text>:1:1 .* the dialect `mesh`; mesh-opt reads"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_refusals(text, message):
     with pytest.raises(mi.Error, match=message):

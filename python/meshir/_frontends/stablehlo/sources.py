@@ -22,6 +22,7 @@ _NOT_BRACKETS = re.compile(r'"(?:[^"\\\n]+|\\.)*+"|//.*|->|[^][(){}<>"/-]+|.')
 _BRACKET = dict.fromkeys("([{<", 1) | dict.fromkeys(")]}>", -1)
 _REFUSED = 3
 _DIAGNOSTIC = re.compile(r'error: (?:"-":(\d+:\d+): |unknown: )?(.*)')
+_UNKNOWN_DIALECT = re.compile(r"[Dd]ialect [`'](\w+)' (?:not found|is unknown)")
 
 
 def _check_nesting(text: str) -> None:
@@ -42,6 +43,8 @@ def _parse(data: bytes) -> tuple[ir.Module, Any]:
         exported = jax.export.deserialize(bytearray(data))
         return deserialize_portable_artifact(exported.mlir_module_serialized), exported
     text = data.decode("utf-8-sig")
+    if not text.strip():
+        raise ValueError("it is empty")
     _check_nesting(text)
     return ir.Module.parse(text), None
 
@@ -94,7 +97,9 @@ def open_module(data: bytes, name: str) -> tuple[ir.Module, Any]:
     except Exception as error:
         found = _DIAGNOSTIC.search(str(error))
         place, cause = found.groups() if found else (None, str(error).partition("\n")[0])
-        name += f":{place}" if place else ""
-        if _BYTECODE in data and not isinstance(error, ImportError):
+        name += f":{place}" if place not in (None, "0:0") else ""
+        if dialect := _UNKNOWN_DIALECT.search(cause):
+            cause = f"it uses the dialect `{dialect[1]}`; mesh-opt reads meshir's IR and upstream's"
+        elif _BYTECODE in data and not isinstance(error, ImportError):
             cause = f"it is cut short, damaged, or from another version than jaxlib's ({cause})"
     raise ProgramError(f"cannot read {name} as StableHLO: {cause}")
