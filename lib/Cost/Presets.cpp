@@ -3,6 +3,7 @@
 #include "lib/Cost/Hardware.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::mesh;

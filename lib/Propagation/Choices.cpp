@@ -2,6 +2,7 @@
 
 #include "lib/Graph/CarrierRules.h"
 #include "lib/Graph/Unheeded.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::mesh;
