@@ -8,8 +8,8 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
-/// The least that is worth handing to another core: some 20 microseconds.
-constexpr int64_t kMinCost = 1 << 19;
+/// The least that is worth handing to another core: some 5 microseconds.
+constexpr int64_t kMinCost = 1 << 17;
 
 /// Makes `task` read the values of its caller from its context, which is
 /// returned.
