@@ -1,27 +1,13 @@
 #include "lib/Runtime/Helpers.h"
 
+#include "lib/Runtime/Spin.h"
 #include "lib/Runtime/Team.h"
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <thread>
 
 using namespace mlir::mesh;
 using namespace mlir::mesh::runtime;
-
-/// Kernels follow one another more quickly than a thread wakes up, so one that
-/// waits first spins for a while. Returns whether that was enough.
-template <typename Condition>
-static bool spinUntil(Condition isMet) {
-  auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
-  while (!isMet()) {
-    if (std::chrono::steady_clock::now() > end)
-      return false;
-    std::this_thread::yield();
-  }
-  return true;
-}
 
 namespace {
 
@@ -49,10 +35,6 @@ public:
 private:
   using Lock = std::unique_lock<std::mutex>;
 
-  static void acquire(Lock &lock) {
-    if (!spinUntil([&] { return lock.try_lock(); }))
-      lock.lock();
-  }
   int64_t takePart(Job &job);
   [[noreturn]] void serve();
 
@@ -77,7 +59,7 @@ void Helpers::serve() {
   Lock lock(mutex, std::defer_lock);
   while (true) {
     bool hasSeenWork = spinUntil([&] { return numOpenParts > 0; });
-    acquire(lock);
+    lockEagerly(lock);
     if (!hasSeenWork && jobs.empty()) {
       ++numAsleep;
       offered.wait(lock);
@@ -90,7 +72,7 @@ void Helpers::serve() {
       ++numBusy;
       lock.unlock();
       job.task(part);
-      acquire(lock);
+      lockEagerly(lock);
       --numBusy;
       if (--job.numWithHelpers == 0)
         finished.notify_all();
@@ -101,7 +83,7 @@ void Helpers::serve() {
 
 void Helpers::run(Job &job, int64_t maxThreads) {
   Lock lock(mutex, std::defer_lock);
-  acquire(lock);
+  lockEagerly(lock);
   jobs.push_back(&job);
   int64_t numWanted =
       std::min(numBusy + (numOpenParts += job.numParts - 1), maxThreads);
@@ -118,7 +100,7 @@ void Helpers::run(Job &job, int64_t maxThreads) {
     offered.notify_one();
 
   job.task(0);
-  for (acquire(lock); job.nextPart < job.numParts; acquire(lock)) {
+  for (lockEagerly(lock); job.nextPart < job.numParts; lockEagerly(lock)) {
     int64_t part = takePart(job);
     lock.unlock();
     job.task(part);

@@ -1,6 +1,7 @@
 #include "lib/Runtime/Team.h"
 
 #include "lib/Runtime/Device.h"
+#include "lib/Runtime/Spin.h"
 
 #include <algorithm>
 
@@ -118,8 +119,9 @@ void Team::run(int64_t numTasks, const std::function<void(int64_t)> &task,
   nextTask = 0;
   endTask = numUnfinished = numTasks;
   work(lock, /*numHelpers=*/1);
-  while (!finished.wait_for(lock, kPollInterval,
-                            [&] { return numUnfinished == 0; })) {
+  auto isFinished = [&] { return numUnfinished == 0; };
+  spinUntil(lock, isFinished);
+  while (!finished.wait_for(lock, kPollInterval, isFinished)) {
     lock.unlock();
     onIdle();
     lock.lock();

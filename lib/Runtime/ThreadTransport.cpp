@@ -1,5 +1,7 @@
 #include "lib/Runtime/ThreadTransport.h"
 
+#include "lib/Runtime/Spin.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -77,10 +79,13 @@ bool ThreadTransport::meet(Device &device, const Request &request) {
   exchangeShare(meeting.requests, position);
   lock.lock();
   int64_t round = meeting.round;
-  if (++meeting.numArrived < size)
-    meeting.released.wait(lock, [&] { return meeting.round != round; });
-  else
+  if (++meeting.numArrived == size) {
     release(lock, meeting);
+    return true;
+  }
+  auto isReleased = [&] { return meeting.round != round; };
+  spinUntil(lock, isReleased);
+  meeting.released.wait(lock, isReleased);
   return true;
 }
 
@@ -146,6 +151,7 @@ bool ThreadTransport::block(Lock &lock, Device &device, const Request &request,
   --numRunning;
   ++numBlocked;
   detectDeadlock(run);
+  spinUntil(lock, [&] { return !state.waitsIn; });
   while (state.waitsIn) {
     if (run.hasStopped()) {
       unblock(device.index);

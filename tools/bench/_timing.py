@@ -9,11 +9,17 @@ def sample(
     *calls: Callable[[], object],
     rounds: int,
     repeats: int = 1,
+    settles: bool = False,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[tuple[float, ...]]:
-    """The seconds of each call in each round. One round that warms up is not counted."""
+    """The seconds of each call in each round. One round that warms up is not counted.
+
+    With `settles`, an untimed call comes first, while the last rival's threads stop spinning.
+    """
 
     def seconds(call: Callable[[], object]) -> float:
+        if settles:
+            call()
         start = clock()
         for _ in range(repeats):
             call()
@@ -27,10 +33,11 @@ def alternate(
     *calls: Callable[[], object],
     rounds: int = 15,
     repeats: int = 1,
+    settles: bool = False,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[float]:
     """The median seconds of each call."""
     return [
         statistics.median(times)
-        for times in sample(*calls, rounds=rounds, repeats=repeats, clock=clock)
+        for times in sample(*calls, rounds=rounds, repeats=repeats, settles=settles, clock=clock)
     ]

@@ -28,6 +28,8 @@ class Workload:
     # The bytes that must come from memory, where those set the pace.
     streamed: int = 0
     tolerance: float = 1e-3
+    # Puts an argument in the order in memory that suits PyTorch.
+    arrange: Callable[[torch.Tensor], torch.Tensor] = lambda x: x
 
 
 @functools.cache
@@ -93,6 +95,7 @@ def decode(dtype: Any) -> Workload:
         [*arrays, _random(1, width, dtype=dtype), np.array(position, np.int32)],
         [*specs, WHOLE, WHOLE],
         state=2 * layers,
+        arrange=lambda x: x.T.contiguous().T if x.ndim == 2 else x,  # As `nn.Linear` has weights.
         streamed=sum(array.nbytes for array in arrays),
         tolerance=1e-3 if dtype == np.float32 else 1e-1,
     )

@@ -36,7 +36,14 @@ def measure_short(comm, mesh, count):
     x, total = np.ones(1), np.empty(1)
 
     def ours(x):
-        return mi.fori_loop(0, count, lambda _, x: x + x.sum() * 2**-20, x)
+        # Otherwise the compiler would gather x once, before the loop.
+        add = mi.shard_map(
+            lambda x: x + mi.psum(x, "d") * 2**-20,
+            mesh=mesh,
+            in_specs=mi.P("d"),
+            out_specs=mi.P("d"),
+        )
+        return mi.fori_loop(0, count, lambda _, x: add(x), x)
 
     def theirs():
         for _ in range(count):

@@ -58,6 +58,7 @@ def in_torch(workload: Workload) -> Callable[[], Any]:
         else torch.from_numpy(x)
         for x in workload.arguments
     ]
+    arguments = list(map(workload.arrange, arguments))
     return lambda: workload.in_torch(*arguments)
 
 
@@ -82,10 +83,9 @@ def compare(name: str, workload: Workload, devices: int, clock: Clock, bandwidth
     for actual in (ours, calls[2]().float().numpy()):
         np.testing.assert_allclose(actual, expected, atol=workload.tolerance * abs(expected).max())
 
-    # Each rival runs long enough for the others' threads to stop spinning.
     slowest = max(alternate(*calls, rounds=1, clock=clock))
     repeats = int(np.clip(0.1 / slowest, 1, 20))
-    our_time, *times = alternate(*calls, rounds=5, repeats=repeats, clock=clock)
+    our_time, *times = alternate(*calls, rounds=9, repeats=repeats, settles=True, clock=clock)
     row = "".join(f"{seconds * 1e3:9.1f}" for seconds in (our_time, *times))
     share = workload.streamed / our_time / bandwidth
     note = f"   {share:.0%} of the bandwidth" if share else ""

@@ -137,7 +137,8 @@ def _pytree_children(tree: object) -> tuple[_Children, object] | None:
 
 def open_node(tree: Any) -> tuple[Keys | Pytree, _Children] | None:
     """The node and its children, if JAX looks into `tree`."""
-    if type(tree).__module__ in ("numpy", "meshir", "builtins"):
+    package = type(tree).__module__.partition(".")[0]
+    if package in ("numpy", "meshir", "builtins") and not isinstance(tree, TracedKeys):
         return None
     if (data := key_data(tree)) is not None:
         return Keys(tree.dtype), {"": data}
