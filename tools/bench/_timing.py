@@ -9,16 +9,17 @@ def sample(
     *calls: Callable[[], object],
     rounds: int,
     repeats: int = 1,
-    settles: bool = False,
+    settle: float = 0,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[tuple[float, ...]]:
     """The seconds of each call in each round. One round that warms up is not counted.
 
-    With `settles`, an untimed call comes first, while the last rival's threads stop spinning.
+    Untimed calls come first for `settle` seconds, while the last rival's threads stop spinning.
     """
 
     def seconds(call: Callable[[], object]) -> float:
-        if settles:
+        settled = time.perf_counter() + settle
+        while time.perf_counter() < settled:
             call()
         start = clock()
         for _ in range(repeats):
@@ -33,11 +34,11 @@ def alternate(
     *calls: Callable[[], object],
     rounds: int = 15,
     repeats: int = 1,
-    settles: bool = False,
+    settle: float = 0,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[float]:
     """The median seconds of each call."""
     return [
         statistics.median(times)
-        for times in sample(*calls, rounds=rounds, repeats=repeats, settles=settles, clock=clock)
+        for times in sample(*calls, rounds=rounds, repeats=repeats, settle=settle, clock=clock)
     ]

@@ -2,13 +2,14 @@
 
 import argparse
 import math
+import os
 import statistics
 from pathlib import Path
 
 import numpy as np
 from rich.console import Console
 from rich.table import Table
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import meshir as mi
 from _chart import bar_chart
@@ -75,4 +76,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    os.environ["MESHIR_NUM_THREADS"] = "1"
+    # `OPENBLAS_CORETYPE` can hold it to slower ones than the processor allows.
+    print("OpenBLAS uses its kernels for", *[blas["architecture"] for blas in threadpool_info()])
     main()

@@ -39,7 +39,6 @@ def measure_short(comm, mesh, count):
         # Otherwise the compiler would gather x once, before the loop.
         add = mi.shard_map(
             lambda x: x + mi.psum(x, "d") * 2**-20,
-            mesh=mesh,
             in_specs=mi.P("d"),
             out_specs=mi.P("d"),
         )

@@ -85,7 +85,7 @@ def compare(name: str, workload: Workload, devices: int, clock: Clock, bandwidth
 
     slowest = max(alternate(*calls, rounds=1, clock=clock))
     repeats = int(np.clip(0.1 / slowest, 1, 20))
-    our_time, *times = alternate(*calls, rounds=9, repeats=repeats, settles=True, clock=clock)
+    our_time, *times = alternate(*calls, rounds=9, repeats=repeats, settle=0.04, clock=clock)
     row = "".join(f"{seconds * 1e3:9.1f}" for seconds in (our_time, *times))
     share = workload.streamed / our_time / bandwidth
     note = f"   {share:.0%} of the bandwidth" if share else ""
