@@ -76,7 +76,7 @@ def measure_bandwidth(cores: int, clock: Clock) -> float:
     return sum(part.nbytes for part in parts) / min(times)
 
 
-def compare(name: str, workload: Workload, devices: int, clock: Clock, bandwidth: float) -> float:
+def compare(name: str, workload: Workload, devices: int, clock: Clock, cores: int) -> float:
     """Prints a row, and returns the faster peer's time over ours."""
     calls = [in_meshir(workload, devices), in_jax(workload), in_torch(workload)]
     ours, expected = (np.asarray(call(), np.float32) for call in calls[:2])
@@ -87,8 +87,11 @@ def compare(name: str, workload: Workload, devices: int, clock: Clock, bandwidth
     repeats = int(np.clip(0.1 / slowest, 1, 20))
     our_time, *times = alternate(*calls, rounds=9, repeats=repeats, settle=0.04, clock=clock)
     row = "".join(f"{seconds * 1e3:9.1f}" for seconds in (our_time, *times))
-    share = workload.streamed / our_time / bandwidth
-    note = f"   {share:.0%} of the bandwidth" if share else ""
+    note = ""
+    if workload.streamed:
+        # On a shared machine it changes from minute to minute.
+        bandwidth = measure_bandwidth(cores, clock)
+        note = f"   {workload.streamed / our_time / bandwidth:.0%} of {bandwidth / 1e9:.0f} GB/s"
     print(f"{name:14}{row}{min(times) / our_time:10.2f}{note}", flush=True)
     return min(times) / our_time
 
@@ -108,11 +111,10 @@ def main() -> None:
     clock = time.process_time if options.cpu_time else time.perf_counter
     cores = len(os.sched_getaffinity(0))
     torch.set_num_threads(cores)
-    bandwidth = measure_bandwidth(cores, clock)
-    print(f"{__doc__}\nCores: {cores}. Memory is read at {bandwidth / 1e9:.1f} GB/s.")
+    print(f"{__doc__}\nCores: {cores}.")
     print(f"{'milliseconds':14}{'meshir':>9}{'JAX':>9}{'PyTorch':>9}{'speed-up':>10}")
     ratios = {
-        name: compare(name, workloads[name](), options.devices, clock, bandwidth)
+        name: compare(name, workloads[name](), options.devices, clock, cores)
         for name in options.names or workloads
     }
     if models := [ratio for name, ratio in ratios.items() if name in MODELS]:

@@ -187,7 +187,7 @@ def _pairs(perm: object, group: Group) -> list[tuple[int, int]]:
 def ppermute(x: _Arrays, axis_name: AxisNames, perm: Iterable[tuple[int, int]]) -> _Arrays:
     """Sends `x` from the first device of each pair to the second; the rest get zeros.
 
-    As in JAX, positions wrap around, and count several axes in the order of the mesh.
+    As in JAX 0.10, positions wrap around, and count several axes in the order of the mesh.
     """
     group = _group("ppermute", sorted(_group("ppermute", axis_name).axes))
     pairs = _pairs(perm, group)
