@@ -1,6 +1,7 @@
 """The exported StableHLO: what it holds, what XLA makes of it, and what is refused."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -128,6 +129,13 @@ def test_an_external_function_is_a_custom_call():
           return %y : {T}
         }}""")
     assert "stablehlo.custom_call @mine(%arg0)" in program.to_stablehlo()
+
+
+@pytest.mark.parametrize("flag", ["--import-stablehlo", "--export-stablehlo"])
+def test_mesh_translate_names_the_flag_that_needs_jax(flag, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    assert main(["model.mlir", flag]) == 1
+    assert f"error: {flag} needs JAX; install meshir[jax]" in capsys.readouterr().err
 
 
 def test_mesh_translate(tmp_path, capsys):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from meshir._core.errors import Error
 from meshir._core.files import replacing
+from meshir._core.foreign import require_jax
 from meshir._core.mesh import Mesh
 from meshir._frontends.stablehlo import from_stablehlo
 from meshir._jit import jit
@@ -48,11 +49,13 @@ def _make_parser() -> argparse.ArgumentParser:
 
 
 def _import(file: str) -> Program:
+    require_jax("--import-stablehlo")
     function = from_stablehlo(sys.stdin.buffer.read() if file == "-" else Path(file))
     return jit(function, mesh=function.mesh or Mesh(1)).trace(*function.arg_types)
 
 
 def _export(file: str, entry: str | None) -> str:
+    require_jax("--export-stablehlo")
     program = Program.parse(sys.stdin.buffer.read()) if file == "-" else Program.load(file)
     return program.to_stablehlo(entry)
 
