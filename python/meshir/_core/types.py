@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,6 +19,7 @@ DType = np.dtype[Any]
 Shape = tuple[int, ...]
 # One value: Python's, NumPy's, or an array of rank 0.
 Number = float | np.generic | np.ndarray
+_Item = TypeVar("_Item")
 
 BOOL, INT64, UINT64, FLOAT32 = map(np.dtype, ("bool", "int64", "uint64", "float32"))
 
@@ -66,6 +67,10 @@ def is_float(dtype: DType) -> bool:
 def widened(dtype: DType) -> DType:
     """The type in which `dtype` accumulates: float32 for narrow floats, else itself."""
     return FLOAT32 if dtype.itemsize <= 2 and is_float(dtype) else dtype
+
+
+def replaced(items: Sequence[_Item], position: int, item: _Item) -> tuple[_Item, ...]:
+    return (*items[:position], item, *items[position + 1 :])
 
 
 def check_limits(shape: Sequence[int | None], dtype: DType) -> None:

@@ -3,7 +3,7 @@
 import operator
 from typing import Literal
 
-from meshir._core.types import DType, is_float
+from meshir._core.types import DType, bounds_of, is_float
 from meshir._ir import attributes as attrs
 from meshir._ops import kernels
 from meshir._ops.scalar import Combiner
@@ -26,6 +26,14 @@ COMBINERS: dict[Reduction, Combiner] = {
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
 }
+
+
+def identity_of(reduction: Reduction, dtype: DType) -> float:
+    """What leaves any element as it is. `reduction` is neither `maxnum` nor `minnum`."""
+    least, greatest = bounds_of(dtype)
+    everything = -1 if dtype.kind == "i" else greatest
+    identities = {"product": 1, "max": least, "min": greatest, "bitwise_and": everything}
+    return identities.get(reduction, 0)
 
 
 def reduction_attribute(reduction: Reduction, dtype: DType) -> ir.Attribute:

@@ -1,9 +1,14 @@
-"""Functions of one element that take more than one op. They are defined on all inputs."""
+"""Functions of one element that the front ends share. They are defined on all inputs."""
 
 import numpy as np
 
 from meshir._core.types import BOOL, is_float
-from meshir._ops.scalar import Scalar
+from meshir._ops.scalar import Kernel, Scalar
+
+
+def math(name: str) -> Kernel:
+    """The function of floats that the math dialect calls `name`."""
+    return lambda a, *others: a.math(name, *others)
 
 
 def add(a: Scalar, b: Scalar) -> Scalar:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from meshir._core.types import INT64, DType, is_float, widened
+from meshir._core.types import INT64, DType, is_float, replaced, widened
 from meshir._ir import attributes as attrs
 from meshir._ops.combiners import Reduction, reduction_attribute
 from meshir._ops.constants import full, iota
@@ -13,7 +13,6 @@ from meshir._ops.elementwise import cast, map_elements
 from meshir._ops.indexing import lookup, select_along
 from meshir._ops.scalar import Scalar
 from meshir._ops.shapes import with_shape
-from meshir._ops.slices import replaced
 from meshir._ops.structured import emit, emit_several
 from meshir._ops.tracer import Tracer
 from meshir.mlir import ir

@@ -173,7 +173,3 @@ def loop_index(dimension: int) -> ir.Value:
 def index_constant(number: int) -> ir.Value:
     type, value = ir.IndexType.get(), attrs.index(number)
     return current_trace().emit("arith.constant", [], [type], {"value": value}).result
-
-
-def index_op(name: str, lhs: ir.Value, rhs: ir.Value) -> ir.Value:
-    return current_trace().emit(f"arith.{name}", [lhs, rhs], [ir.IndexType.get()]).result

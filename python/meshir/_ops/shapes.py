@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from meshir._core.types import Number, Shape
+from meshir._core.types import Number, Shape, replaced
 from meshir._ir import attributes as attrs
 from meshir._ir.attributes import i64_array, segment_sizes
 from meshir._ops.constants import full
 from meshir._ops.scalar import Scalar, loop_index
-from meshir._ops.slices import replaced
 from meshir._ops.structured import emit, emit_with_body, empty, generic, structured
 from meshir._ops.tracer import Tracer
 from meshir.mlir import ir

@@ -1,9 +1,8 @@
 """Reads and writes boxes of a tensor."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
-from meshir._core.types import INT64, UINT64, Shape
+from meshir._core.types import INT64, UINT64, Shape, replaced
 from meshir._ir.attributes import Attributes, i64_array, segment_sizes
 from meshir._ops.constants import full
 from meshir._ops.scalar import Scalar
@@ -51,13 +50,6 @@ def insert_slice(
     attributes |= segment_sizes(1, 1, len(offsets), 0, 0)
     operands = [update.value, x.value, *offsets]
     return emit("tensor.insert_slice", operands, x.shape, x.dtype, **attributes)
-
-
-_Item = TypeVar("_Item")
-
-
-def replaced(items: Sequence[_Item], position: int, item: _Item) -> tuple[_Item, ...]:
-    return (*items[:position], item, *items[position + 1 :])
 
 
 def slice_along(x: Tracer, axis: int, start: Start, size: int) -> Tracer:

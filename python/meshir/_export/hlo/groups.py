@@ -7,10 +7,10 @@ from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 
 from meshir._core.errors import Error
-from meshir._core.types import BOOL, INT64, Shape, is_float, widened
+from meshir._core.types import BOOL, INT64, Shape, is_float, replaced, widened
 from meshir._export.hlo import reductions
 from meshir._export.hlo.order import from_total_order, to_total_order
-from meshir._export.hlo.shapes import pad, replaced, reshape, slice_along
+from meshir._export.hlo.shapes import pad, reshape, slice_along
 from meshir._export.hlo.values import Value, bitcast, convert, create, emit, full, scalar
 
 # A row of linear indices for each group, in order of position.

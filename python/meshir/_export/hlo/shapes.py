@@ -4,12 +4,8 @@ import math
 from collections.abc import Sequence
 
 from meshir._core.errors import Error
-from meshir._core.types import INT64, DType, Shape
+from meshir._core.types import INT64, DType, Shape, replaced
 from meshir._export.hlo.values import Value, emit, full, move, scalar
-
-
-def replaced(sizes: Sequence[int], dim: int, size: int) -> Shape:
-    return (*sizes[:dim], size, *sizes[dim + 1 :])
 
 
 def iota(label: int, size: int, dtype: DType = INT64) -> Value:

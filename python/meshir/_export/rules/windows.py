@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax.extend.mlir.dialects import stablehlo
 
-from meshir._core.types import INT64, Shape
+from meshir._core.types import INT64, Shape, replaced
 from meshir._export import reader
 from meshir._export.hlo import reductions
-from meshir._export.hlo.shapes import pad, replaced
+from meshir._export.hlo.shapes import pad
 from meshir._export.hlo.values import Value, convert, create, define, emit, full, spread
 from meshir._export.translator import Translator, rule
 from meshir.mlir import ir

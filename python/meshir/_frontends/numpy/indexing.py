@@ -8,7 +8,7 @@ import numpy as np
 
 from meshir._core.errors import Error
 from meshir._core.mesh import is_integer
-from meshir._core.types import INT64, Shape, format_type
+from meshir._core.types import INT64, Shape, format_type, replaced
 from meshir._frontends.numpy.judging import judge
 from meshir._frontends.numpy.operands import as_operand, lift
 from meshir._frontends.numpy.shapes import along, as_shape
@@ -18,7 +18,7 @@ from meshir._ops.aliasing import suspected_view, view
 from meshir._ops.constants import as_constant
 from meshir._ops.context import active_reference, active_trace
 from meshir._ops.indexing import Selection, lookup, select_along, wrap_indices
-from meshir._ops.slices import clamp_start, extract_slice, insert_slice, replaced
+from meshir._ops.slices import clamp_start, extract_slice, insert_slice
 from meshir._ops.tracer import Operand, Tracer, implements
 
 _ALL = slice(None)

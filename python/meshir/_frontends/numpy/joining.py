@@ -9,12 +9,12 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
-from meshir._core.types import format_type
+from meshir._core.types import format_type, replaced
 from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, judge_dtype, sample
 from meshir._frontends.numpy.operands import as_operand, check_fits, lift
 from meshir._frontends.numpy.shapes import broadcast_to
 from meshir._ops.shapes import concatenate, pad_with, roll
-from meshir._ops.slices import replaced, slice_along
+from meshir._ops.slices import slice_along
 from meshir._ops.tracer import Operand, Tracer, implements
 
 # The modes of np.pad that copy elements of the array.

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from meshir._core.errors import Error
-from meshir._core.types import BOOL, format_type, is_float
+from meshir._core.types import BOOL, format_type, is_float, replaced
 from meshir._frontends.numpy.judging import checking_arguments, judge, judge_dtype, sample
 from meshir._frontends.numpy.operands import as_operand, lift
 from meshir._frontends.numpy.shapes import broadcast_to
 from meshir._ops.elementwise import cast
 from meshir._ops.shapes import concatenate
-from meshir._ops.slices import replaced, slice_along
+from meshir._ops.slices import slice_along
 from meshir._ops.tracer import Operand, Tracer, dispatch, implements, is_weak
 
 _FLOAT64 = np.dtype(np.float64)

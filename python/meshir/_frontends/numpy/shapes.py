@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from meshir._core.errors import Error
 from meshir._core.mesh import as_tuple
-from meshir._core.types import Shape, as_dtype, check_limits, format_type
+from meshir._core.types import Shape, as_dtype, check_limits, format_type, replaced
 from meshir._frontends.numpy.judging import checking_arguments, hollow, judge, sample
 from meshir._frontends.numpy.operands import as_operand, check_fits, lift
 from meshir._ops.aliasing import suspected_view, view
@@ -19,7 +19,7 @@ from meshir._ops.constants import full
 from meshir._ops.elementwise import map_elements
 from meshir._ops.scalar import Scalar
 from meshir._ops.shapes import broadcast, diagonal, permute, reverse, with_shape
-from meshir._ops.slices import replaced, slice_along
+from meshir._ops.slices import slice_along
 from meshir._ops.tracer import Operand, Tracer, implements
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from meshir._core.types import BOOL, DType, Number, bounds_of, is_float
+from meshir._core.types import BOOL, DType, is_float
 from meshir._frontends.stablehlo.elementwise import ELEMENTWISE, compute
 from meshir._frontends.stablehlo.folding import COMPARISONS
 from meshir._frontends.stablehlo.interpreter import Interpreter
 from meshir._frontends.stablehlo.syntax import Block, Op, TensorType, Value
 from meshir._frontends.stablehlo.tensor import Tensor, known, spread
-from meshir._ops.combiners import Reduction
+from meshir._ops.combiners import Reduction, identity_of
 from meshir._ops.control import Carry, Tensors, scan_rows
 
 _MAX_TERMS = 400
@@ -184,14 +184,6 @@ class Body:
             return None
         matches = (name for name, f in COMPARISONS.items() if (f(*cases.T) == outcomes[0]).all())
         return next(matches, None)
-
-
-def identity_of(reduction: Reduction, dtype: DType) -> Number:
-    least, greatest = bounds_of(dtype)
-    everything = -1 if dtype.kind == "i" else greatest
-    return {"product": 1, "max": least, "min": greatest, "bitwise_and": everything}.get(
-        reduction, 0
-    )
 
 
 def is_identity(x: Tensor, reduction: Reduction) -> bool:

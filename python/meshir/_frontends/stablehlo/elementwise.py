@@ -25,10 +25,6 @@ def _integers(kind: str, dtype: DType) -> DType:
     return np.dtype(f"{kind}{dtype.itemsize}")
 
 
-def _math(name: str) -> Kernel:
-    return lambda a, *others: a.math(name, *others)
-
-
 def _divide(a: Scalar, b: Scalar) -> Scalar:
     if is_float(a.dtype):
         return a / b
@@ -71,7 +67,7 @@ _MATH = {
     "count_leading_zeros": "ctlz",
 }
 KERNELS: dict[str, Kernel] = {
-    **{name: _math(function) for name, function in _MATH.items()},
+    **{name: kernels.math(function) for name, function in _MATH.items()},
     "abs": kernels.absolute,
     "add": kernels.add,
     "and": operator.and_,

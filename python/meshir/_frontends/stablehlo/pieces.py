@@ -2,10 +2,9 @@
 
 import itertools
 
-from meshir._core.types import Shape
+from meshir._core.types import Shape, replaced
 from meshir._frontends.stablehlo.tensor import Deferred, Tensor, splat
 from meshir._ops.shapes import concatenate, pad_with
-from meshir._ops.slices import replaced
 from meshir._ops.tracer import Tracer
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from meshir._core.types import DType, bounds_of, widened
-from meshir._frontends.stablehlo.bodies import Body, identity_of, with_init
+from meshir._frontends.stablehlo.bodies import Body, with_init
 from meshir._frontends.stablehlo.elementwise import convert
 from meshir._frontends.stablehlo.interpreter import Interpreter, rule
 from meshir._frontends.stablehlo.shapes import join
 from meshir._frontends.stablehlo.syntax import Op
 from meshir._frontends.stablehlo.tensor import Constant, Progression, Tensor, spread
 from meshir._ops import order
-from meshir._ops.combiners import COMBINERS, Reduction
+from meshir._ops.combiners import COMBINERS, Reduction, identity_of
 from meshir._ops.reductions import reduce
 
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from meshir._core.types import BOOL, is_float
+from meshir._core.types import BOOL, is_float, replaced
 from meshir._frontends.stablehlo.elementwise import select
 from meshir._frontends.stablehlo.interpreter import Interpreter, rule
 from meshir._frontends.stablehlo.pieces import Pieces
 from meshir._frontends.stablehlo.syntax import Op
 from meshir._frontends.stablehlo.tensor import Stack, Tensor, iota, known, splat
 from meshir._ops.shapes import concatenate, pad_with, reverse
-from meshir._ops.slices import replaced
 from meshir._ops.tracer import Tracer
 
 # A join of constants up to this size is a constant.

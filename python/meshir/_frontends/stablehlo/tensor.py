@@ -11,13 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import DType, Number, Shape, bounds_of, is_float
+from meshir._core.types import DType, Number, Shape, bounds_of, is_float, replaced
 from meshir._ops.constants import constant, fill, full, without_repeats
 from meshir._ops.elementwise import map_broadcast
 from meshir._ops.manual import device_position
 from meshir._ops.scalar import Kernel, Scalar
 from meshir._ops.shapes import broadcast, concatenate, permute, with_shape
-from meshir._ops.slices import extract_slice, replaced
+from meshir._ops.slices import extract_slice
 from meshir._ops.tracer import Tracer
 
 Bounds = tuple[int, int]

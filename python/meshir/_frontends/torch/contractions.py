@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import BOOL, INT64, widened
+from meshir._core.types import BOOL, INT64, replaced, widened
 from meshir._frontends.torch.elementwise import apply, choose, compare
 from meshir._frontends.torch.reductions import reduced, softmax
 from meshir._frontends.torch.rules import Result, rule
@@ -17,7 +17,6 @@ from meshir._ops.contraction import matmul
 from meshir._ops.elementwise import cast
 from meshir._ops.indexing import lookup, select_axes
 from meshir._ops.shapes import broadcast, with_shape
-from meshir._ops.slices import replaced
 from meshir._ops.tracer import Tracer
 
 

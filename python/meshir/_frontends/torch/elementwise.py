@@ -75,10 +75,6 @@ def _predicate(kernel: Kernel) -> Callable[..., Tracer]:
     return lambda out, *operands: compare(kernel, *operands)
 
 
-def _math(name: str) -> Kernel:
-    return lambda a, *others: a.math(name, *others)
-
-
 def _rounding(name: str) -> Kernel:
     return lambda a: a.math(name) if is_float(a.dtype) else a
 
@@ -162,7 +158,7 @@ _MATH = (
     "tanh asinh acosh atanh erf erfc copysign"
 )
 _ARITHMETIC: dict[str, Kernel] = {
-    **{name: _math(name) for name in _MATH.split()},
+    **{name: kernels.math(name) for name in _MATH.split()},
     **{name: _rounding(name) for name in ("floor", "ceil", "trunc")},
     "round": _rounding("roundeven"),
     "mul": kernels.multiply,

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import BOOL, INT64, Shape, is_float, widened
+from meshir._core.types import BOOL, INT64, Shape, is_float, replaced, widened
 from meshir._frontends.torch.elementwise import Operand, apply, choose
-from meshir._frontends.torch.reductions import as_vector, identity_of
+from meshir._frontends.torch.reductions import as_vector
 from meshir._frontends.torch.rules import Result, axis_of, rule
 from meshir._frontends.torch.shapes import expand
 from meshir._ops import kernels
-from meshir._ops.combiners import Reduction
+from meshir._ops.combiners import Reduction, identity_of
 from meshir._ops.constants import as_tensor, full, iota
 from meshir._ops.elementwise import cast, map_elements
 from meshir._ops.indexing import (
@@ -28,7 +28,7 @@ from meshir._ops.indexing import (
 from meshir._ops.order import scan
 from meshir._ops.scalar import Scalar
 from meshir._ops.shapes import permute, with_shape
-from meshir._ops.slices import extract_slice, insert_slice, replaced
+from meshir._ops.slices import extract_slice, insert_slice
 from meshir._ops.tracer import Tracer
 
 _REDUCTIONS: dict[str | None, Reduction | None] = {

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from meshir._core.types import BOOL, INT64, DType, bounds_of, widened
+from meshir._core.types import BOOL, INT64, widened
 from meshir._frontends.torch.elementwise import apply, choose, compare
 from meshir._frontends.torch.rules import RULES, Result, axes_of, axis_of, rule
 from meshir._ops import order
-from meshir._ops.combiners import COMBINERS, Reduction
+from meshir._ops.combiners import COMBINERS, Reduction, identity_of
 from meshir._ops.constants import iota
 from meshir._ops.elementwise import cast
 from meshir._ops.reductions import reduce
@@ -20,11 +20,6 @@ from meshir._ops.tracer import Tracer
 
 Dims = int | Sequence[int] | None
 Pair = tuple[Tracer, Tracer | None]
-
-
-def identity_of(reduction: Reduction, dtype: DType) -> float:
-    least, greatest = bounds_of(dtype)
-    return {"sum": 0, "product": 1, "max": least, "min": greatest}[reduction]
 
 
 def as_vector(x: Tracer) -> Tracer:

@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Sequence
 
-from meshir._core.types import Shape
+from meshir._core.types import Shape, replaced
 from meshir._frontends.torch.elementwise import number_as
 from meshir._frontends.torch.rules import Result, axes_of, rule
 from meshir._ops import shapes
 from meshir._ops.constants import full
 from meshir._ops.elementwise import cast
 from meshir._ops.shapes import broadcast, permute, with_shape
-from meshir._ops.slices import extract_slice, insert_slice, replaced, slice_along
+from meshir._ops.slices import extract_slice, insert_slice, slice_along
 from meshir._ops.tracer import Tracer
 
 

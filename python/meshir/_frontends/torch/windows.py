@@ -7,16 +7,16 @@ from collections.abc import Callable
 import numpy as np
 
 from meshir._core.errors import Error
-from meshir._core.types import INT64, Shape, widened
+from meshir._core.types import INT64, Shape, replaced, widened
 from meshir._frontends.torch.elementwise import apply, choose, compare
-from meshir._frontends.torch.reductions import identity_of, reduced
+from meshir._frontends.torch.reductions import reduced
 from meshir._frontends.torch.rules import RULES, Result, Sizes, for_each, rule
-from meshir._ops.combiners import Reduction
+from meshir._ops.combiners import Reduction, identity_of
 from meshir._ops.constants import as_tensor, full, iota
 from meshir._ops.elementwise import cast
 from meshir._ops.indexing import lookup, select_axes
 from meshir._ops.shapes import pad_with, permute, reverse, with_shape
-from meshir._ops.slices import extract_slice, replaced
+from meshir._ops.slices import extract_slice
 from meshir._ops.sliding import ConvolutionDims, Slide, convolution, reduce_window
 from meshir._ops.tracer import Tracer
 
