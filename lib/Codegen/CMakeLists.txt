@@ -37,6 +37,7 @@ meshir_add_library(MeshCodegen
   Kernels/Masks.cpp
   Kernels/MatmulKernel.cpp
   Kernels/OrderedKernels.cpp
+  Kernels/ProductOutput.cpp
   Kernels/Registers.cpp
   Kernels/Spread.cpp
   Kernels/StreamKernel.cpp

@@ -11,11 +11,13 @@
 //
 // 16-bit operands are packed so that two neighbours in depth share 32 bits. A
 // tile then takes each pair for one element, and the depth for half as much.
+
 #include "lib/Codegen/Kernels/MatmulKernel.h"
 
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/LoopKernels.h"
 #include "lib/Codegen/Kernels/Masks.h"
+#include "lib/Codegen/Kernels/ProductOutput.h"
 #include "lib/Codegen/Kernels/Registers.h"
 #include "lib/Codegen/Kernels/Spread.h"
 #include "lib/Codegen/Kernels/StreamKernel.h"
@@ -310,9 +312,7 @@ Value ProductKernel::vanishes(Span rows, Rows lhs) {
 
 void ProductKernel::multiplyRows(Span rows, Rows lhs) {
   StridedArray output = StridedArray::of(code, product.output);
-  Value accumulates =
-      code.either(code.constant(code.getBoolAttr(product.accumulates)),
-                  code.compare(Predicate::ne, depth.start, 0));
+  Value accumulates = addsToOutput(code, product, depth.start);
   // A tile of depth 0 just clears its output, or leaves it.
   Span wanted = findNeededPanels(rows, needed);
   Index steps = code.select(vanishes(rows, lhs), Index(0),
@@ -377,16 +377,6 @@ void ProductKernel::emit(ArrayRef<Span> part) {
       });
     });
   });
-}
-
-void codegen::emitEpilogue(CodeBuilder &code, const MatrixProduct &product,
-                           ArrayRef<Index> corner, ArrayRef<Index> sizes) {
-  if (!product.epilogue)
-    return;
-  StridedArray part =
-      StridedArray::of(code, product.output).slice(code, corner, sizes);
-  part.element = product.epilogue->getElement();
-  emitMap(code, product.epilogue->slice(corner, sizes), part);
 }
 
 void codegen::emitProduct(CodeBuilder &code, MatrixProduct product) {

@@ -10,9 +10,6 @@ namespace mlir::mesh::codegen {
 
 void emitProduct(CodeBuilder &code, MatrixProduct product);
 
-/// Applies the epilogue, if there is one, to a finished box of the output.
-void emitEpilogue(CodeBuilder &code, const MatrixProduct &product,
-                  ArrayRef<Index> corner, ArrayRef<Index> sizes);
 } // namespace mlir::mesh::codegen
 
 #endif // MESHIR_LIB_CODEGEN_KERNELS_MATMULKERNEL_H

@@ -9,7 +9,7 @@
 
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Evaluator.h"
-#include "lib/Codegen/Kernels/MatmulKernel.h"
+#include "lib/Codegen/Kernels/ProductOutput.h"
 #include "lib/Codegen/Kernels/Registers.h"
 #include "lib/Codegen/Kernels/Spread.h"
 #include "lib/Codegen/Kernels/StridedArray.h"
@@ -171,9 +171,8 @@ void StreamKernel::writeSums() {
     });
   };
   code.when(
-      code.either(code.constant(code.getBoolAttr(product.accumulates)),
-                  code.compare(Predicate::ne, firstDepth, 0)),
-      [&] { write(true); }, [&] { write(false); });
+      addsToOutput(code, product, firstDepth), [&] { write(true); },
+      [&] { write(false); });
 }
 
 void StreamKernel::emit(Span batches, Span columns) {
