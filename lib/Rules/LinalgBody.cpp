@@ -93,15 +93,16 @@ static void localizeTables(linalg::LinalgOp op, Localizer &local) {
   }
 }
 
-static void offsetIndices(linalg::LinalgOp op, Localizer &local) {
+void mesh::offsetIndices(linalg::LinalgOp op, LoopStart getStart) {
   op->walk([&](linalg::IndexOp index) {
-    if (index->getParentOfType<linalg::LinalgOp>() != op ||
-        !local.isSplit(index.getDim()))
+    if (index->getParentOfType<linalg::LinalgOp>() != op)
       return;
-    OpBuilder b(index->getBlock(), std::next(index->getIterator()));
-    auto global = arith::AddIOp::create(b, index.getLoc(), index,
-                                        local.getStart(index.getDim()));
-    index.getResult().replaceAllUsesExcept(global, global);
+    ImplicitLocOpBuilder b(index.getLoc(), op.getContext());
+    b.setInsertionPointAfter(index);
+    if (Value start = getStart(b, index.getDim())) {
+      auto whole = arith::AddIOp::create(b, index, start);
+      index.getResult().replaceAllUsesExcept(whole, whole);
+    }
   });
 }
 
@@ -169,7 +170,9 @@ Operation *mesh::localizeBody(linalg::LinalgOp op, Localizer &local) {
   if (!skips && !readsPositions)
     return op;
   linalg::GenericOp generic = generalize(op, local);
-  offsetIndices(generic, local);
+  offsetIndices(generic, [&](ImplicitLocOpBuilder &, unsigned loop) {
+    return local.isSplit(loop) ? local.getStart(loop) : Value();
+  });
   localizeTables(generic, local);
   if (skips)
     skipPadding(generic, local, padded, isSafe);

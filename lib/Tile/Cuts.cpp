@@ -3,6 +3,7 @@
 #include "dialect/mesh/MeshOps.h"
 #include "lib/Rules/FactorRule.h"
 #include "lib/Rules/Factors.h"
+#include "lib/Rules/LinalgBody.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -132,21 +133,6 @@ SmallVector<Cut, 0> tiling::getCuts(Operation *op) {
   return cuts;
 }
 
-/// Makes the body of `op` see the positions that it had in the whole.
-static void offsetIndices(linalg::LinalgOp op, unsigned loop,
-                          OpFoldResult offset) {
-  op->walk([&](linalg::IndexOp index) {
-    if (index.getDim() != loop ||
-        index->getParentOfType<linalg::LinalgOp>() != op)
-      return;
-    OpBuilder b(index->getBlock(), std::next(index->getIterator()));
-    auto whole = arith::AddIOp::create(
-        b, index.getLoc(), index,
-        getValueOrCreateConstantIndexOp(b, index.getLoc(), offset));
-    index.getResult().replaceAllUsesExcept(whole, whole);
-  });
-}
-
 Operation *tiling::buildTile(OpBuilder &builder, Operation *op, const Cut &cut,
                              Interval range, ValueRange operands) {
   Operation *tile = builder.clone(*op);
@@ -163,7 +149,11 @@ Operation *tiling::buildTile(OpBuilder &builder, Operation *op, const Cut &cut,
 
   auto type = cast<RankedTensorType>(tile->getResult(0).getType());
   if (auto structured = dyn_cast<linalg::LinalgOp>(tile)) {
-    offsetIndices(structured, cut.factor, range.offset);
+    offsetIndices(structured, [&](ImplicitLocOpBuilder &b, unsigned loop) {
+      return loop == cut.factor
+                 ? getValueOrCreateConstantIndexOp(b, b.getLoc(), range.offset)
+                 : Value();
+    });
   } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(tile)) {
     expand.setStaticOutputShape(type.getShape());
     expand.getOutputShapeMutable().clear();
