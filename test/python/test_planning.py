@@ -328,3 +328,10 @@ def test_the_resharder_takes_the_faster_way():
     aware = report_of(lambda x: x, Mesh((4, 4)), f32(1024, 1024), hardware=slow, **gather)
     assert aware.seconds <= unaware.report(hardware=slow).seconds
     assert aware.seconds == pytest.approx(2**22 * 3 / 16 / 1e9 / 0.8, rel=0.1)
+
+
+def test_a_jitted_function_has_its_mesh_already():
+    f = mi.jit(np.exp, mesh=mi.Mesh(2))
+    with pytest.raises(mi.Error, match="__wrapped__"):
+        mi.plan(f, np.ones(4), devices=4, hardware="h100")
+    assert mi.plan(f.__wrapped__, np.ones(4), devices=4, hardware="h100")[0].mesh.size == 4

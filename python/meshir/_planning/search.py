@@ -17,7 +17,7 @@ from meshir._ir import attributes as attrs
 from meshir._ir.context import clone_module, isolated
 from meshir._ir.entry import attribute, find_entry, reachable_ops, symbols_of
 from meshir._ir.hardware import HardwareFields, check_hardware, check_memory_limit
-from meshir._jit import jit
+from meshir._jit import Jitted, jit
 from meshir._planning.hardware import Hardware
 from meshir._planning.plan import Plan, Plans, plain_tree
 from meshir._program.program import Program
@@ -212,6 +212,8 @@ def plan(
 
     `args` may be `ShapedArray`s, and no devices are needed. The axes are named x, y and z.
     """
+    if isinstance(fn, Jitted):
+        raise Error("plan chooses the mesh, but a jitted function has one; pass its .__wrapped__")
     if not (is_integer(devices) and 1 <= devices <= MAX_DEVICES):
         raise Error(f"devices must be a number from 1 to the limit of 2^31 - 1, not {devices!r}")
     if (machine := check_hardware(hardware)) is None:
