@@ -14,7 +14,8 @@ struct RuleModel : FactorRuleOpInterface::ExternalModel<Model, Op> {
   bool acceptsPadding(Operation *) const { return true; }
 };
 
-/// For an op that only moves the elements of its first `NumMoved` operands.
+/// For an op that is linear in its first `NumMoved` operands, such as one that
+/// only moves their elements.
 template <typename Model, typename Op, unsigned NumMoved = 1>
 struct MovementModel : RuleModel<Model, Op> {
   OperandRole getOperandLinearity(Operation *, OpOperand &operand) const {

@@ -42,12 +42,6 @@ const Layout *MeshContext::unique(Layout layout) {
   return &*layouts.insert(std::move(layout)).first;
 }
 
-const Layout *MeshContext::getReplicated(int64_t rank) {
-  Layout layout;
-  layout.split.resize(rank);
-  return unique(std::move(layout));
-}
-
 const Layout *MeshContext::getWithoutPartial(const Layout *layout) {
   if (layout->partial.empty())
     return layout;

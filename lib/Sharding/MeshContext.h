@@ -31,7 +31,6 @@ public:
   bool hasFreeAxis(AxisSet manualAxes) const;
 
   const Layout *unique(Layout layout);
-  const Layout *getReplicated(int64_t rank);
   const Layout *getWithoutPartial(const Layout *layout);
 
   /// Returns the axes of this mesh that group devices as `axes` of the cluster
