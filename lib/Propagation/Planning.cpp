@@ -21,6 +21,8 @@ static constexpr unsigned kMaxRehearsals = 8;
 static constexpr double kFirstMargin = 1.0 / 256;
 /// A budget that is off by less is not worth another search.
 static constexpr double kLeastSlack = 1.05;
+/// A peak of less than so many times the limit has nearly fitted.
+static constexpr double kNearMiss = 1.25;
 
 bool mesh::isBetter(const Rehearsal &a, const Rehearsal &b, const Goal &goal) {
   return std::pair(std::max(a.peakBytes, *goal.memoryLimit), a.cost) <
@@ -39,6 +41,7 @@ public:
 private:
   Selection select();
   LogicalResult fit(Selection &selection, Selection::Score score);
+  LogicalResult retry(Selection &selection);
 
   /// Rehearses the strategies that the graph has, and notes them if they are
   /// the best. Returns their peak.
@@ -105,6 +108,24 @@ LogicalResult PlanSearch::fit(Selection &selection, Selection::Score score) {
   return success();
 }
 
+/// If nothing fits yet, starts afresh with other budgets, since the search's
+/// account may be far from the program's. A near miss is worth more of them.
+LogicalResult PlanSearch::retry(Selection &selection) {
+  auto limit = static_cast<double>(*goal.memoryLimit);
+  SmallVector<double> shares = {HUGE_VAL, 0.5};
+  if (static_cast<double>(best->peakBytes) < kNearMiss * limit)
+    shares.append({0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6});
+  for (double share : shares) {
+    if (best->peakBytes <= *goal.memoryLimit)
+      break;
+    selection.budget = share * limit;
+    placeAxes(selection);
+    if (failed(consider(/*regathers=*/true)))
+      return failure();
+  }
+  return success();
+}
+
 FailureOr<Rehearsal> PlanSearch::run() {
   graph.findKernels();
   Selection selection = select();
@@ -123,18 +144,8 @@ FailureOr<Rehearsal> PlanSearch::run() {
   }
 
   selection.budget = static_cast<double>(*goal.memoryLimit);
-  if (failed(fit(selection, placeAxes(selection))))
+  if (failed(fit(selection, placeAxes(selection))) || failed(retry(selection)))
     return failure();
-  // Before the limit is refused: where the search's account is far from the
-  // program's, another budget may lead to a plan that fits.
-  for (double share : {HUGE_VAL, 0.5}) {
-    if (best->peakBytes <= *goal.memoryLimit)
-      break;
-    selection.budget = share * static_cast<double>(*goal.memoryLimit);
-    placeAxes(selection);
-    if (failed(consider(/*regathers=*/true)))
-      return failure();
-  }
   restoreBest();
   if (best->hasBarriers && failed(consider(/*regathers=*/false)))
     return failure();
