@@ -159,6 +159,7 @@ private:
   Value viewAlong(const Access &operand, ArrayRef<int64_t> loops);
   /// Moves `loop` to the end of `loops` if it is longer than the one there.
   void endWithLonger(Shape &loops, int64_t loop) const;
+
   TensorBuilder &b;
   ConvolutionOp op;
   Type element;

@@ -194,14 +194,8 @@ Value PlanEmitter::extract(Value value, int64_t dim, OpFoldResult start,
                            int64_t length, int64_t stride) {
   if (getShapeOf(value)[dim] == length)
     return value;
-  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(builder, loc, value);
-  SmallVector<OpFoldResult> offsets(sizes.size(), builder.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
-  offsets[dim] = start;
-  sizes[dim] = builder.getIndexAttr(length);
-  strides[dim] = builder.getIndexAttr(stride);
-  return tensor::ExtractSliceOp::create(builder, loc, value, offsets, sizes,
-                                        strides);
+  ImplicitLocOpBuilder b(loc, builder);
+  return buildSliceAlong(b, value, dim, start, length, stride);
 }
 
 Value PlanEmitter::insert(Value piece, Value into, int64_t dim,

@@ -29,6 +29,19 @@ Value mesh::buildClamp(ImplicitLocOpBuilder &b, Value index, int64_t size) {
                                 last);
 }
 
+Value mesh::buildSliceAlong(ImplicitLocOpBuilder &b, Value tensor, int64_t dim,
+                            OpFoldResult start, int64_t length,
+                            int64_t stride) {
+  SmallVector<OpFoldResult> sizes =
+      tensor::getMixedSizes(b, b.getLoc(), tensor);
+  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(sizes.size(), b.getIndexAttr(1));
+  offsets[dim] = start;
+  sizes[dim] = b.getIndexAttr(length);
+  strides[dim] = b.getIndexAttr(stride);
+  return tensor::ExtractSliceOp::create(b, tensor, offsets, sizes, strides);
+}
+
 Value mesh::buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,
                              Value indices, ArrayRef<int64_t> indexDims,
                              RankedTensorType type, TypedAttr fill) {

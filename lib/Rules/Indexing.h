@@ -22,6 +22,10 @@ Value buildElementwise(
     ImplicitLocOpBuilder &b, RankedTensorType type, ValueRange inputs,
     function_ref<Value(ImplicitLocOpBuilder &, ValueRange, ValueRange)> body);
 
+/// Builds `length` indices of dimension `dim` of `tensor`, from `start` on.
+Value buildSliceAlong(ImplicitLocOpBuilder &b, Value tensor, int64_t dim,
+                      OpFoldResult start, int64_t length, int64_t stride = 1);
+
 /// Builds a lookup along dimension `dim` of `table`, whose other dimensions the
 /// result keeps. `indices` runs along the result's `indexDims`.
 Value buildLookupAlong(ImplicitLocOpBuilder &b, Value table, int64_t dim,

@@ -6,6 +6,7 @@
 //   x[7..10) -> [7 8 9 . . .] -> [9 . .]
 
 #include "dialect/mesh/MeshOps.h"
+#include "lib/Rules/Indexing.h"
 #include "lib/Simplify/Patterns.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -27,17 +28,6 @@ static Value getStart(ImplicitLocOpBuilder &b, AllSliceOp op, int64_t length) {
         b, arith::MulIOp::create(b, position, sizes[i]), coordinates[i]);
   return arith::MulIOp::create(b, position,
                                arith::ConstantIndexOp::create(b, length));
-}
-
-static Value extract(ImplicitLocOpBuilder &b, Value tensor, int64_t dim,
-                     Value start, int64_t length) {
-  SmallVector<OpFoldResult> sizes =
-      tensor::getMixedSizes(b, b.getLoc(), tensor);
-  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
-  SmallVector<OpFoldResult> strides(sizes.size(), b.getIndexAttr(1));
-  offsets[dim] = start;
-  sizes[dim] = b.getIndexAttr(length);
-  return tensor::ExtractSliceOp::create(b, tensor, offsets, sizes, strides);
 }
 
 /// Whether `op` only adds to the end of static dimensions.
@@ -73,7 +63,7 @@ struct SliceBeforePadding final : OpRewritePattern<AllSliceOp> {
     };
     Value start = getStart(b, op, length);
     Value first = arith::MinUIOp::create(b, start, index(size - length));
-    Value block = extract(b, pad.getSource(), dim, first, length);
+    Value block = buildSliceAlong(b, pad.getSource(), dim, first, length);
 
     SmallVector<int64_t> shape(op.getType().getShape());
     shape[dim] = 2 * length;
@@ -86,7 +76,7 @@ struct SliceBeforePadding final : OpRewritePattern<AllSliceOp> {
         pad.getMixedStrides());
     Value skipped = arith::SubIOp::create(b, start, first);
     skipped = arith::MinUIOp::create(b, skipped, index(length));
-    rewriter.replaceOp(op, extract(b, padded, dim, skipped, length));
+    rewriter.replaceOp(op, buildSliceAlong(b, padded, dim, skipped, length));
     return success();
   }
 

@@ -15,12 +15,6 @@ using namespace mlir;
 using namespace mlir::mesh;
 using namespace mlir::mesh::codegen;
 
-Value codegen::add(CodeBuilder &code, Value a, Value b) {
-  if (isa<FloatType>(getElementTypeOrSelf(a)))
-    return arith::AddFOp::create(code, a, b);
-  return arith::AddIOp::create(code, a, b);
-}
-
 Value codegen::multiplyAdd(CodeBuilder &code, Value a, Value b, Value c) {
   if (!isa<FloatType>(getElementTypeOrSelf(a)))
     return arith::AddIOp::create(code, arith::MulIOp::create(code, a, b), c);

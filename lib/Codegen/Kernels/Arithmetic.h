@@ -18,8 +18,6 @@ Values emitUnrounded(CodeBuilder &code, Operation *op, ValueRange operands);
 /// Emits a mesh.wrap_index. Only the lanes in `mask` can fail the run.
 Value emitWrapIndex(CodeBuilder &code, Value index, Value size, Value mask);
 
-/// For integers or floats.
-Value add(CodeBuilder &code, Value a, Value b);
 /// `a * b + c`, fused if the target can do that.
 Value multiplyAdd(CodeBuilder &code, Value a, Value b, Value c);
 

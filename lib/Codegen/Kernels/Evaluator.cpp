@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Kernels/Evaluator.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Registers.h"
 
@@ -140,8 +141,9 @@ Value Evaluator::emitExtract(const Term &term) {
 static Value emitNarrowIota(CodeBuilder &code, Type type, Index start,
                             int64_t lanes, Index step) {
   Value first = convert(code, code.get(start), code.i64, type, false);
-  return add(code, code.broadcast(first, lanes),
-             convert(code, code.iota(0, lanes, step), code.i64, type, false));
+  return createCombiner(
+      code, code.getLoc(), Partial::Sum, code.broadcast(first, lanes),
+      convert(code, code.iota(0, lanes, step), code.i64, type, false));
 }
 
 Value Evaluator::emit(const Term &term) {

@@ -74,6 +74,7 @@ private:
   /// Null for an operand that is read where it is.
   Value packedLhs, packedRhs;
   std::optional<Guard> guard;
+
   /// The current block.
   Index batch;
   Span columns, depth;

@@ -7,6 +7,7 @@
 
 #include "lib/Codegen/Kernels/StreamKernel.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/Evaluator.h"
 #include "lib/Codegen/Kernels/ProductOutput.h"
@@ -35,7 +36,7 @@ private:
   /// A vector of the right operand, from a place in the block.
   Value readRhs(Index column, Index k, Value mask);
   Value getLhsAddress(int64_t row, Index k);
-  Value getSumAddress(int64_t row, Index column) {
+  Value getSumAddress(Index row, Index column) {
     return advance(code, sums, element, row * blockColumns + column);
   }
 
@@ -162,10 +163,10 @@ void StreamKernel::writeSums() {
     code.loop(0, numRows, 1, [&](Index row) {
       code.vectorLoop(numColumns, lanes, [&](Index j, Value mask) {
         Value to = output.getAddress(code, {batch, row, firstColumn + j});
-        Value from = advance(code, sums, element, row * blockColumns + j);
-        Value sum = load(code, from, element, lanes, mask);
+        Value sum = load(code, getSumAddress(row, j), element, lanes, mask);
         if (accumulates)
-          sum = add(code, load(code, to, element, lanes, mask), sum);
+          sum = createCombiner(code, code.getLoc(), Partial::Sum,
+                               load(code, to, element, lanes, mask), sum);
         store(code, sum, to, element, mask);
       });
     });

@@ -2,6 +2,7 @@
 
 #include "lib/Codegen/Kernels/Tile.h"
 
+#include "dialect/mesh/Reductions.h"
 #include "lib/Codegen/Kernels/Arithmetic.h"
 #include "lib/Codegen/Kernels/KernelSignature.h"
 #include "lib/Codegen/Kernels/Registers.h"
@@ -40,10 +41,10 @@ static Value addPairProducts(CodeBuilder &code, Value lhs, Value rhs,
   }
   // With VNNI, LLVM makes one instruction of the two.
   int64_t bytes = code.target.vectorBytes;
-  return add(code, sum,
-             call(bytes == 64   ? "llvm.x86.avx512.pmaddw.d.512"
-                  : bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
-                                : "llvm.x86.sse2.pmadd.wd"));
+  return createCombiner(code, code.getLoc(), Partial::Sum, sum,
+                        call(bytes == 64   ? "llvm.x86.avx512.pmaddw.d.512"
+                             : bytes == 32 ? "llvm.x86.avx2.pmadd.wd"
+                                           : "llvm.x86.sse2.pmadd.wd"));
 }
 
 static void emitTileBody(CodeBuilder &code, const Tile &tile) {
@@ -92,7 +93,8 @@ static void emitTileBody(CodeBuilder &code, const Tile &tile) {
       Value address = at(tile.output, i / vectors, i % vectors * lanes);
       Value mask = masks[i % vectors], total = sum;
       if (accumulates)
-        total = add(code, load(code, address, element, lanes, mask), sum);
+        total = createCombiner(code, code.getLoc(), Partial::Sum,
+                               load(code, address, element, lanes, mask), sum);
       store(code, total, address, element, mask);
     }
   };

@@ -110,6 +110,7 @@ private:
                         const MatrixOperand &right) const;
   Formula reduce(MatrixOperand left, MatrixOperand right, const Formula &acc);
   void usePairs(MatrixOperand &left, MatrixOperand &right) const;
+
   Scheduler &s;
   StepBuilder &b;
   MatmulOp op;

@@ -21,6 +21,7 @@ struct Stencil {
   unsigned dim = 0;
   int64_t step = 0;
 };
+
 } // namespace mlir::mesh::codegen
 
 #endif // MESHIR_LIB_CODEGEN_SCHEDULE_STENCIL_H
