@@ -10,7 +10,6 @@ def sample(
     rounds: int,
     repeats: int = 1,
     settle: float = 0,
-    clock: Callable[[], float] = time.perf_counter,
 ) -> list[tuple[float, ...]]:
     """The seconds of each call in each round. One round that warms up is not counted.
 
@@ -21,10 +20,10 @@ def sample(
         settled = time.perf_counter() + settle
         while time.perf_counter() < settled:
             call()
-        start = clock()
+        start = time.perf_counter()
         for _ in range(repeats):
             call()
-        return (clock() - start) / repeats
+        return (time.perf_counter() - start) / repeats
 
     times = [[seconds(call) for call in calls] for _ in range(rounds + 1)]
     return list(zip(*times[1:], strict=True))
@@ -35,10 +34,9 @@ def alternate(
     rounds: int = 15,
     repeats: int = 1,
     settle: float = 0,
-    clock: Callable[[], float] = time.perf_counter,
 ) -> list[float]:
     """The median seconds of each call."""
     return [
         statistics.median(times)
-        for times in sample(*calls, rounds=rounds, repeats=repeats, settle=settle, clock=clock)
+        for times in sample(*calls, rounds=rounds, repeats=repeats, settle=settle)
     ]
