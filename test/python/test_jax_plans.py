@@ -90,11 +90,13 @@ def unrolled(w, h):
     return h.sum()
 
 
-@pytest.mark.parametrize("loss", [scanned, unrolled])
-def test_split_weights_are_gathered_one_layer_at_a_time(loss):
+@pytest.mark.parametrize(
+    ("loss", "stacked"), [(scanned, True), (unrolled, True), (unrolled, False)]
+)
+def test_split_weights_are_gathered_one_layer_at_a_time(loss, stacked):
     depth, width, batch = 12, 192, 384
-    spec = P(None, "x") if loss is scanned else P("x")
-    w = f32(spec, depth, width, width) if loss is scanned else [f32(spec, width, width)] * depth
+    spec = P(None, "x") if stacked else P("x")
+    w = f32(spec, depth, width, width) if stacked else [f32(spec, width, width)] * depth
     found = report(jax.grad(loss), w, f32(P("x"), batch, width), out_specs=spec)
     # A quarter of the weights, of their gradient and of the saved activations; and a few layers.
     shares = depth * (2 * width + batch) * width

@@ -69,10 +69,11 @@ def test_every_form_is_read(tmp_path):
 
 
 def test_a_file_that_is_empty_or_cut_short_gets_one_error(capfd):
-    for source in [b"", *[whole[: len(whole) * 3 // 4] for whole in forms()[1]]]:
-        with pytest.raises(mi.Error, match="<bytes>") as caught:
-            mi.from_stablehlo(source)
-        assert "\n" not in str(caught.value)
+    for source in forms()[1]:
+        for length in (0, 5, len(source) // 2, len(source) * 3 // 4):
+            with pytest.raises(mi.Error, match="<bytes>") as caught:
+                mi.from_stablehlo(source[:length])
+            assert "\n" not in str(caught.value)
     assert capfd.readouterr() == ("", "")
 
 
