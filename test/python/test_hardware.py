@@ -9,6 +9,7 @@ import pytest
 
 import meshir as mi
 from meshir import Hardware, Link, Mesh, P, ShapedArray
+from meshir._planning.measure import _exchange
 
 PLAIN = Hardware(
     flops={"float32": 1e12, "bfloat16": 4e12},
@@ -157,3 +158,10 @@ def test_measured_hardware_plans_a_program_that_runs():
     square = mi.jit(lambda x: x @ x, mesh=Mesh((3,)), hardware=measured)
     assert square.trace(f32(64, 64)).report().seconds > 0
     mi.check(square, np.eye(7, dtype=np.float32))
+
+
+def test_a_link_is_measured_by_one_sum_on_each_trip():
+    f = mi.jit(_exchange(5), mesh=Mesh(3, "x"), in_specs=P("x"), out_specs=P("x"))
+    program = f.trace(f32(3, 64)).partition()
+    assert [(c.op, c.trips) for c in program.report().collectives] == [("all_reduce", 5)]
+    assert "<max>" not in str(program)

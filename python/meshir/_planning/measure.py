@@ -55,10 +55,10 @@ def _arithmetic(x: Any) -> Any:
 
 
 def _exchange(trips: int) -> Callable[[Any], Any]:
-    """Each trip is one all_reduce."""
+    """Each trip is one all_reduce. It sums, since a float `max` is far slower on MPI."""
 
     def trip(_: object, x: Any) -> Any:
-        return constrain(np.broadcast_to(constrain(x.max(axis=0), P()), x.shape), P("x"))
+        return constrain(np.broadcast_to(constrain(x.mean(axis=0), P()), x.shape), P("x"))
 
     return lambda x: fori_loop(0, trips, trip, x)
 
